@@ -1,0 +1,4 @@
+weft_room(app
+  USES fabric mad routing sm discovery exporter sim
+  LINKS CLI11::CLI11 nlohmann_json::nlohmann_json PkgConfig::yaml PkgConfig::systemd
+  EXCLUDE "_main\\.cpp$")

@@ -1,0 +1,1 @@
+weft_room(discovery LINKS asio sqlite_cpp spdlog::spdlog OpenSSL::Crypto PkgConfig::rdma)

@@ -1,0 +1,1 @@
+weft_room(exporter USES fabric mad LINKS PkgConfig::prometheus ZLIB::ZLIB)

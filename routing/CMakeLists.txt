@@ -1,0 +1,1 @@
+weft_room(routing USES fabric LINKS ${CMAKE_DL_LIBS})

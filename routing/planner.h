@@ -1,0 +1,21 @@
+#pragma once
+
+// The three ways to a verified plan. All are pure, and all throw Error, with each engine's reason, if none passes.
+
+#include "routing/problem.h"
+#include "routing/routes.h"
+
+namespace weft::routing {
+
+/// Routes from scratch, with the configured engine or else the next safe one.
+/// `installed`, where given, supplies the rows of switches that cannot be written.
+Routes plan_routes(const Problem& problem, const Options& options, const Tables* installed = nullptr);
+
+/// Follows a change: moves only the routes that broke, adds the missing ones, and restores those from before
+/// when what they needed is back. Falls back to plan_routes if that cannot be done safely.
+Routes repair_routes(const Problem& problem, const Options& options, const Routes& previous, const Tables& installed);
+
+/// Keeps what is safe of tables that another manager, or an earlier run, left behind, and mends the rest.
+Routes adopt_routes(const Problem& problem, const Options& options, const Tables& installed);
+
+}  // namespace weft::routing

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <array>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "fabric/tables.h"
+
+namespace weft::routing {
+
+/// The service level that each path must use, where an engine avoids deadlock by virtual lanes. SL n rides lane n.
+struct Lanes {
+  int count = 1;
+  /// [switch that the source is attached to][destination LID], laid out like forwarding tables.
+  Tables service_levels;
+
+  uint8_t service_level(NodeIndex source_switch, Lid to) const {
+    const uint8_t level = service_levels.port(source_switch, to);
+    return level == kNoRoute ? 0 : level;
+  }
+};
+
+/// What the verifier found.
+struct Verdict {
+  uint64_t broken_pairs = 0;       ///< Host pairs that are cabled together but not routed, forwarding loops included.
+  uint64_t broken_to_switch = 0;   ///< The same from hosts to switches and aggregation nodes.
+  uint64_t broken_to_manager = 0;  ///< The same from switches to managers.
+  bool forwarding_loop = false;
+  std::vector<PortRef> credit_loop;      ///< The exits that form a credit loop of host-to-host traffic, if any.
+  std::vector<PortRef> management_loop;  ///< One that appears only with management routes. Reported, not refused.
+  std::string first_fault;               ///< In words, with names.
+
+  bool safe() const { return !forwarding_loop && credit_loop.empty(); }
+  bool complete() const { return broken_pairs == 0 && broken_to_switch == 0 && broken_to_manager == 0; }
+  bool passed() const { return safe() && complete(); }
+};
+
+/// An engine that was tried and not used.
+struct Rejection {
+  std::string engine;
+  std::string reason;
+};
+
+/// What the planner keeps from one plan to make the next cheaply.
+struct PlanMemory;
+
+/// A verified plan.
+struct Routes {
+  Tables tables;                       ///< Rows are of one size and in the order of the problem's switches.
+  std::shared_ptr<const Lanes> lanes;  ///< Null where everything is safe on one lane.
+  std::string engine;                  ///< The engine in use; never "auto".
+  std::string reason;                  ///< Why that one, in words.
+  std::vector<Rejection> rejections;
+  bool adopted = false;  ///< Found on the switches, not computed.
+  Verdict verdict;
+  std::shared_ptr<const PlanMemory> memory;
+};
+
+}  // namespace weft::routing
