@@ -1,0 +1,38 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "mad/transactor.h"
+#include "sm/event.h"
+#include "sm/ledger.h"
+#include "sm/node_access.h"
+#include "sm/sa/settings.h"
+#include "sm/sa/status.h"
+#include "sm/snapshot.h"
+
+namespace weft::sm::sa {
+
+/// Subnet administration and multicast, for one term as master. Every call is made on the event loop.
+class Administrator {
+ public:
+  /// Serves mad::Class::Administration until it is destroyed. Requests are dropped until the first publish().
+  Administrator(mad::Transactor& transactor, NodeAccess& nodes, Ledger& ledger, Settings settings, EventSink events);
+  ~Administrator();
+
+  /// Takes each new snapshot. It needs `fabric`, `attributes`, `tables` and `policy`; `routes` may be null.
+  void publish(std::shared_ptr<const Snapshot> snapshot);
+  void configure(Settings settings);
+
+  Stats stats() const;
+  /// By multicast LID. Made when it is asked for, and kept until a group changes.
+  std::shared_ptr<const std::vector<GroupView>> groups() const;
+  /// Whether multicast tables are still to be planned or written.
+  bool busy() const;
+
+ private:
+  class Core;
+  std::unique_ptr<Core> core_;
+};
+
+}  // namespace weft::sm::sa
