@@ -1,0 +1,93 @@
+#pragma once
+
+// Strict reading of YAML. Every value knows its file, line and key, so that each mistake is reported as
+// "weft.yaml:12: nvme.listen[0].port: ...". Each feature parses its own section with this.
+
+#include <chrono>
+#include <filesystem>
+#include <initializer_list>
+#include <map>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "fabric/selector.h"
+
+namespace weft::app {
+
+struct YamlDocument;
+struct YamlValue;
+
+/// A value in a configuration file, or the place of one that is absent. An absent mapping or list reads as empty.
+/// Reading an absent scalar, or anything of the wrong type, throws Error. Copies are cheap.
+class ConfigNode {
+ public:
+  ConfigNode() = default;
+  static ConfigNode load(const std::filesystem::path& file);
+  /// `file` names the text in messages, and anchors relative paths.
+  static ConfigNode parse(const std::string& text, const std::filesystem::path& file = "weft.yaml");
+
+  /// False if absent, or given with no value.
+  explicit operator bool() const;
+  bool is_mapping() const;
+  bool is_list() const;
+  bool is_scalar() const;
+
+  /// Refuses any other key, naming the nearest right one. Call it first on every mapping.
+  void allow(std::initializer_list<std::string_view> keys) const;
+  ConfigNode operator[](std::string_view key) const;
+  /// Of a mapping whose keys the user chooses, in the file's order.
+  std::vector<std::pair<std::string, ConfigNode>> entries() const;
+  /// Anything that is not a list counts as a list of one.
+  std::vector<ConfigNode> items() const;
+
+  std::string text() const;
+  std::vector<std::string> texts() const;
+  bool flag() const;
+  /// Decimal, or hex after "0x".
+  int64_t integer(int64_t least, int64_t most) const;
+  uint64_t unsigned64() const;
+  double number(double least, double most) const;
+  /// The index of the word given, in any letter case.
+  size_t choice(std::initializer_list<std::string_view> words) const;
+  /// "200ms", "10s", "5m", "1h", "7d", or "0".
+  std::chrono::nanoseconds duration(std::chrono::nanoseconds least = {},
+                                    std::chrono::nanoseconds most = std::chrono::hours(24 * 365)) const;
+  /// Bytes: "4096", "64KiB", "1.5GB".
+  uint64_t size() const;
+  Guid guid() const;
+  /// A list of GUIDs and name patterns.
+  Selector selector() const;
+
+  /// Relative to the configuration file's folder. A reload notices when the file's contents have changed.
+  std::filesystem::path path() const;
+  /// The contents of the file that this names, without surrounding blanks. Refuses one that all users can read.
+  std::string secret_file() const;
+  /// Keeps this value out of messages and of what a reload shows: `node["key"].secret().unsigned64()`.
+  const ConfigNode& secret() const;
+
+  /// "weft.yaml:12: nvme.listen[0].port"
+  std::string where() const;
+  [[noreturn]] void fail(std::string_view problem) const;
+
+  /// A scalar as a reload compares it, and as it may be shown.
+  struct Setting {
+    std::string identity;
+    std::string shown;
+  };
+  /// Every scalar at or below this node, by its full key.
+  std::map<std::string, Setting> flatten() const;
+
+ private:
+  ConfigNode child(const YamlValue* value, std::string key) const;
+  [[noreturn]] void reject(std::string_view expected) const;
+
+  std::shared_ptr<YamlDocument> document_;
+  const YamlValue* value_ = nullptr;
+  std::string key_;
+  int line_ = 0;
+};
+
+}  // namespace weft::app

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <filesystem>
+
+#include "sm/event.h"
+
+namespace weft::mad {
+class AsioLoop;
+class Transactor;
+}  // namespace weft::mad
+
+namespace weft::sm {
+class Ledger;
+class Manager;
+}  // namespace weft::sm
+
+namespace weft::app {
+
+class Api;
+struct Config;
+
+/// What the daemon offers its features. All of it outlives them.
+struct Services {
+  mad::AsioLoop& loop;
+  Api& api;
+  std::filesystem::path state_dir;
+  sm::EventSink record;  ///< To the log and to `weft events`. Call it on the event loop.
+  // These three are null under --no-sm.
+  mad::Transactor* transactor = nullptr;
+  sm::Ledger* ledger = nullptr;
+  sm::Manager* manager = nullptr;
+};
+
+/// A part of the daemon beside the manager, made in app/daemon/wiring.cpp by a function such as
+///     std::unique_ptr<Feature> start_nvme(const Services&, const Config&);
+/// Making it starts it and adds its routes, before the manager starts; throwing Error stops the daemon. Destroying it
+/// stops it, once the event loop has stopped for good. Every call is made on the event loop's thread.
+class Feature {
+ public:
+  virtual ~Feature() = default;
+
+  /// Applies a configuration that has been parsed whole. If it throws Error, it must have kept its old settings.
+  virtual void reload(const Config& /*config*/) {}
+};
+
+}  // namespace weft::app
