@@ -22,6 +22,10 @@ include(GNUInstallDirs)
 include(cmake/libraries.cmake)
 include(cmake/rooms.cmake)
 
+# What a user runs, and what must exist before clang-tidy can read the sources. Rooms add to both.
+add_custom_target(programs)
+add_custom_target(generated_sources)
+
 foreach(room fabric mad routing sm discovery exporter sim app)
   add_subdirectory(${room})
 endforeach()

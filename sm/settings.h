@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -39,6 +40,8 @@ struct Settings {
   mad::Duration audit_interval = std::chrono::hours(1);     ///< The time in which everything is read back once.
   /// How long a master may be silent, with no sign that it is gone, before a standby takes over.
   mad::Duration takeover_timeout = std::chrono::seconds(60);
+
+  std::map<Guid, std::string> node_names;  ///< By node GUID; shown in place of the nodes' own descriptions.
 
   routing::Options routing;
   KeySettings keys;

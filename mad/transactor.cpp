@@ -1,0 +1,323 @@
+#include "mad/transactor.h"
+
+#include <algorithm>
+#include <deque>
+#include <list>
+#include <map>
+#include <unordered_map>
+#include <utility>
+#include <vector>
+
+#include "mad/window.h"
+
+namespace weft::mad {
+
+struct Batch::State {
+  Priority priority{};
+  size_t outstanding = 0;  // Generators not yet used up, and requests in flight.
+  bool cancelled = false;
+  std::coroutine_handle<> waiter;
+};
+
+Attribute Reply::attribute() const {
+  Attribute copy{};
+  std::copy_n(data.begin(), std::min(data.size(), copy.size()), copy.begin());
+  return copy;
+}
+
+class Transactor::Engine {
+ public:
+  Engine(EventLoop& event_loop, Transport& wire, TransactorSettings settings)
+      : loop(event_loop), transport(wire), pump_timer_(loop), deadline_timer_(loop) {
+    configure(settings);
+    transport.receive_with([this](const Packet& packet) { receive(packet); });
+  }
+  ~Engine() { transport.receive_with({}); }
+
+  void configure(TransactorSettings settings) {
+    settings_ = settings;
+    settings_.window = std::clamp(settings.window, 1, static_cast<int>(kSlots / lanes_.size()));
+    settings_.per_destination = std::max(settings.per_destination, 1);
+    for (Lane& lane : lanes_) lane.window.limit_to(settings_.window);
+  }
+
+  void add(const std::shared_ptr<Batch::State>& batch, Guid destination, Generator generator) {
+    Lane& lane = lanes_[raw(batch->priority)];
+    Queue& queue = lane.queues[destination];
+    queue.destination = destination;
+    queue.work.push_back({batch, std::move(generator)});
+    ++batch->outstanding;
+    offer(lane, queue);
+    if (!will_pump_ && !pump_timer_.pending()) pump_timer_.start({}, [this] { pump(); });
+  }
+
+  int window() const { return lanes_[raw(Priority::Management)].window.size(); }
+
+  EventLoop& loop;
+  Transport& transport;
+  TransactorStats stats;
+  std::map<Class, Transport::Receiver> servers;
+
+ private:
+  // The low 32 bits of a transaction ID are a serial number, the attempt and the slot. The kernel refuses an ID that
+  // is still outstanding, so each attempt has its own; a late reply to an earlier attempt is still good.
+  static constexpr uint32_t kSlots = 1024;
+  static constexpr uint32_t kAttempts = 16;
+  static constexpr size_t kPayloadOffset = 64;
+
+  struct Work {
+    std::shared_ptr<Batch::State> batch;
+    Generator next;
+  };
+
+  struct Queue {
+    Guid destination{};
+    std::list<Work> work;
+    int in_flight = 0;
+    bool offered = false;
+  };
+
+  struct Lane {
+    std::unordered_map<Guid, Queue> queues;
+    std::deque<Queue*> turns;
+    Window window;
+    int in_flight = 0;
+  };
+
+  struct Flight {
+    Request request;
+    std::shared_ptr<Batch::State> batch;  // Null in a free slot.
+    Queue* queue = nullptr;
+    uint32_t serial = 0;
+    int attempt = 0;
+    TimePoint first_sent;
+    TimePoint deadline;
+  };
+
+  static uint32_t transaction_id(const Flight& flight, uint32_t slot) {
+    return (flight.serial * kAttempts + flight.attempt % kAttempts) * kSlots + slot;
+  }
+
+  void offer(Lane& lane, Queue& queue) const {
+    if (queue.offered) return;
+    if (queue.work.empty()) {
+      if (queue.in_flight == 0) lane.queues.erase(queue.destination);
+    } else if (queue.in_flight < settings_.per_destination) {
+      queue.offered = true;
+      lane.turns.push_back(&queue);
+    }
+  }
+
+  void pump() {
+    will_pump_ = true;
+    for (;;) {
+      Lane& management = lanes_[raw(Priority::Management)];
+      fill(management);
+      if (management.turns.empty()) fill(lanes_[raw(Priority::Background)]);
+      if (finished_.empty()) break;
+      for (const auto& batch : std::exchange(finished_, {})) {
+        if (!batch->cancelled && batch->outstanding == 0 && batch->waiter) std::exchange(batch->waiter, {}).resume();
+      }
+    }
+    will_pump_ = false;
+  }
+
+  void fill(Lane& lane) {
+    while (!lane.turns.empty() && lane.in_flight < lane.window.size()) {
+      Queue& queue = *lane.turns.front();
+      lane.turns.pop_front();
+      Work& work = queue.work.front();
+      Request request;
+      if (!work.batch->cancelled && work.next(request)) {
+        launch(lane, queue, work.batch, std::move(request));
+      } else {
+        release(work.batch);
+        queue.work.pop_front();
+      }
+      queue.offered = false;
+      offer(lane, queue);
+    }
+  }
+
+  void launch(Lane& lane, Queue& queue, const std::shared_ptr<Batch::State>& batch, Request&& request) {
+    if (free_slots_.empty()) {
+      free_slots_.push_back(static_cast<uint32_t>(flights_.size()));
+      flights_.emplace_back();
+    }
+    const uint32_t slot = free_slots_.back();
+    free_slots_.pop_back();
+    ++(request.method == Method::Set ? stats.sets : stats.gets);
+    ++lane.in_flight;
+    ++queue.in_flight;
+    ++batch->outstanding;
+    const TimePoint now = loop.now();
+    flights_[slot] = {std::move(request), batch, &queue, ++last_serial_, 0, now};
+    transmit(slot, now);
+  }
+
+  void transmit(uint32_t slot, TimePoint now) {
+    Flight& flight = flights_[slot];
+    const Request& request = flight.request;
+    Smp smp{.header = {.management_class = request.management_class,
+                       .method = request.method,
+                       .transaction = transaction_id(flight, slot),
+                       .attribute = request.attribute,
+                       .modifier = request.modifier},
+            .m_key = request.m_key,
+            .data = request.data};
+    Address to;
+    if (request.management_class == Class::Directed) {
+      request.path.address(smp);
+    } else {
+      to.lid = request.lid;
+      to.queue_pair = request.management_class == Class::LidRouted ? 0 : 1;
+    }
+    // The transport reports timeouts, but not every failed send, so this deadline stands behind it.
+    flight.deadline = now + settings_.timeout * 3 / 2;
+    if (!deadline_timer_.pending()) deadline_timer_.start(flight.deadline - now, [this] { expire(); });
+    transport.send(to, smp.bytes(), settings_.timeout);
+  }
+
+  void release(const std::shared_ptr<Batch::State>& batch) {
+    if (--batch->outstanding == 0) finished_.push_back(batch);
+  }
+
+  void receive(const Packet& packet) {
+    if (packet.bytes.size() < sizeof(Header)) return;
+    Header header;
+    std::copy_n(packet.bytes.begin(), sizeof header, reinterpret_cast<uint8_t*>(&header));
+    if (header.management_class == Class::Administration || (!packet.timed_out && !is_response(header.method))) {
+      const auto server = servers.find(header.management_class);
+      if (server != servers.end()) Transport::Receiver(server->second)(packet);
+      return;
+    }
+    const auto id = static_cast<uint32_t>(header.transaction);
+    const uint32_t slot = id % kSlots;
+    if (slot >= flights_.size() || !answers(header, flights_[slot])) {
+      stats.stray_replies += packet.timed_out ? 0 : 1;
+      return;
+    }
+    will_pump_ = true;
+    if (!packet.timed_out) {
+      accept(slot, header, packet.bytes);
+    } else if (id == transaction_id(flights_[slot], slot)) {
+      try_again(slot);
+    }
+    pump();
+  }
+
+  static bool answers(const Header& header, const Flight& flight) {
+    constexpr uint32_t kSerialStep = kAttempts * kSlots;
+    return flight.batch &&
+           static_cast<uint32_t>(header.transaction) / kSerialStep == transaction_id(flight, 0) / kSerialStep &&
+           header.management_class == flight.request.management_class && header.attribute == flight.request.attribute;
+  }
+
+  void accept(uint32_t slot, const Header& header, std::span<const uint8_t> bytes) {
+    const Flight& flight = flights_[slot];
+    const auto code = static_cast<uint16_t>(header.status & ~status::kReturning);
+    if (header.method != Method::GetResponse || bytes.size() < kPayloadOffset + sizeof(Attribute)) {
+      ++stats.stray_replies;
+      return;
+    }
+    if ((code & status::kBusy) != 0) return;  // The deadline sends it again, after a rest.
+    // Only a retry that is answered shows loss. A dead node says nothing about how much the live ones can take.
+    Window& window = lanes_[raw(flight.batch->priority)].window;
+    const bool lost = static_cast<uint32_t>(header.transaction) / kSlots % kAttempts != 0;
+    lost ? window.note_loss(flight.first_sent, loop.now()) : window.note_reply();
+    stats.refusals += code != 0 ? 1 : 0;
+    finish(slot,
+           {code == 0 ? Outcome::Answered : Outcome::Refused, code, flight.attempt > 0, bytes.subspan(kPayloadOffset)});
+  }
+
+  void try_again(uint32_t slot) {
+    Flight& flight = flights_[slot];
+    const int retries = flight.request.retries < 0 ? settings_.retries : flight.request.retries;
+    if (flight.attempt < retries && !flight.batch->cancelled) {
+      ++flight.attempt;
+      ++stats.retries;
+      transmit(slot, loop.now());
+    } else {
+      ++stats.timeouts;
+      finish(slot, {.outcome = Outcome::Unanswered, .retried = flight.attempt > 0});
+    }
+  }
+
+  void finish(uint32_t slot, const Reply& reply) {
+    Flight& flight = flights_[slot];
+    const auto batch = std::move(flight.batch);
+    const auto on_reply = std::move(flight.request.on_reply);
+    Lane& lane = lanes_[raw(batch->priority)];
+    --lane.in_flight;
+    --flight.queue->in_flight;
+    offer(lane, *flight.queue);
+    free_slots_.push_back(slot);
+    if (!batch->cancelled && on_reply) on_reply(reply);
+    release(batch);
+  }
+
+  void expire() {
+    will_pump_ = true;
+    const TimePoint now = loop.now();
+    TimePoint next = TimePoint::max();
+    for (uint32_t slot = 0; slot < flights_.size(); ++slot) {
+      if (flights_[slot].batch && flights_[slot].deadline <= now) try_again(slot);
+      if (flights_[slot].batch) next = std::min(next, flights_[slot].deadline);
+    }
+    if (next != TimePoint::max()) deadline_timer_.start(next - now, [this] { expire(); });
+    pump();
+  }
+
+  TransactorSettings settings_;
+  std::array<Lane, 2> lanes_;
+  std::vector<Flight> flights_;
+  std::vector<uint32_t> free_slots_;
+  std::vector<std::shared_ptr<Batch::State>> finished_;
+  uint32_t last_serial_ = 0;
+  bool will_pump_ = false;
+  Timer pump_timer_;
+  Timer deadline_timer_;
+};
+
+Transactor::Transactor(EventLoop& loop, Transport& transport, TransactorSettings settings)
+    : engine_(std::make_unique<Engine>(loop, transport, settings)) {}
+Transactor::~Transactor() = default;
+
+EventLoop& Transactor::loop() { return engine_->loop; }
+Transport& Transactor::transport() { return engine_->transport; }
+void Transactor::configure(TransactorSettings settings) { engine_->configure(settings); }
+
+TransactorStats Transactor::stats() const {
+  TransactorStats stats = engine_->stats;
+  stats.window = engine_->window();
+  return stats;
+}
+
+void Transactor::serve(Class management_class, Transport::Receiver receiver) {
+  if (receiver) {
+    engine_->servers[management_class] = std::move(receiver);
+  } else {
+    engine_->servers.erase(management_class);
+  }
+}
+
+Batch::Batch(Transactor& transactor, Priority priority)
+    : transactor_(transactor), state_(std::make_shared<State>(State{.priority = priority})) {}
+Batch::~Batch() { state_->cancelled = true; }
+
+void Batch::add(Guid destination, Request request) {
+  add_each(destination, [request = std::move(request), given = false](Request& next) mutable {
+    if (std::exchange(given, true)) return false;
+    next = std::move(request);
+    return true;
+  });
+}
+
+void Batch::add_each(Guid destination, Generator generator) {
+  transactor_.engine_->add(state_, destination, std::move(generator));
+}
+
+bool Batch::await_ready() const noexcept { return state_->outstanding == 0; }
+void Batch::await_suspend(std::coroutine_handle<> waiter) noexcept { state_->waiter = waiter; }
+
+}  // namespace weft::mad

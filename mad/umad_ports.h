@@ -1,0 +1,12 @@
+#pragma once
+
+#include <string>
+
+#include "mad/transport.h"
+
+namespace weft::mad {
+
+/// The InfiniBand port that `wanted` names, as open_umad_transport takes it. Throws Error if there is none.
+LocalPort find_umad_port(const std::string& wanted);
+
+}  // namespace weft::mad
