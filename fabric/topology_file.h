@@ -1,0 +1,27 @@
+#pragma once
+
+// Topology files: what ibnetdiscover prints, with or without -p, and ibsim's short form. The form is recognised
+// from the lines. Lines that belong to none of them, such as prompts and warnings, are passed over.
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+#include "fabric/fabric.h"
+#include "fabric/text_file.h"
+
+namespace weft {
+
+constexpr size_t kMostTopologyBytes = 128 * kMebibyte;
+constexpr size_t kMostTopologyPorts = 2'000'000;
+
+/// Throws Error with the file and line. Cabled ports are Active and keep the file's LIDs; see with_lids().
+Fabric read_topology(const std::filesystem::path& path);
+
+/// `text` is as decode_text() returns it. `name` is for errors.
+Fabric parse_topology(std::string_view text, std::string_view name);
+
+/// In ibnetdiscover's format. The origin comes first, which is where ibsim attaches its clients.
+std::string format_topology(const Fabric& fabric);
+
+}  // namespace weft

@@ -1,0 +1,138 @@
+#include "fabric/topology_parts.h"
+
+#include <fmt/format.h>
+#include <strings.h>
+
+#include <algorithm>
+#include <charconv>
+#include <unordered_map>
+
+#include "fabric/topology_file.h"
+
+namespace weft::topology {
+
+std::string_view Scanner::rest() {
+  constexpr std::string_view kNoBreakSpace = "\xC2\xA0";
+  for (;;) {
+    if (rest_.starts_with(' ') || rest_.starts_with('\t')) {
+      rest_.remove_prefix(1);
+    } else if (rest_.starts_with(kNoBreakSpace)) {
+      rest_.remove_prefix(kNoBreakSpace.size());
+    } else {
+      return rest_;
+    }
+  }
+}
+
+bool Scanner::take(std::string_view word) {
+  if (rest().size() < word.size() || strncasecmp(rest_.data(), word.data(), word.size()) != 0) return false;
+  rest_.remove_prefix(word.size());
+  return true;
+}
+
+std::optional<uint64_t> Scanner::number(int base) {
+  if (base == 16) take("0x");
+  uint64_t value = 0;
+  rest();
+  const auto [end, error] = std::from_chars(rest_.data(), rest_.data() + rest_.size(), value, base);
+  if (error != std::errc{}) return std::nullopt;
+  rest_.remove_prefix(end - rest_.data());
+  return value;
+}
+
+std::optional<std::string_view> Scanner::quoted() {
+  const size_t end = rest().find('"', 1);
+  if (!rest_.starts_with('"') || end == std::string_view::npos) return std::nullopt;
+  const std::string_view text = rest_.substr(1, end - 1);
+  rest_.remove_prefix(end + 1);
+  return text;
+}
+
+std::string_view Scanner::word() {
+  rest();
+  const std::string_view text = rest_.substr(0, rest_.find_first_of(" \t\xC2"));
+  rest_.remove_prefix(text.size());
+  return text;
+}
+
+LinkRate scan_rate(Scanner& scanner) {
+  const uint64_t width = scanner.number().value_or(0);
+  if (!scanner.take("x")) return {};
+  const auto speed = parse_link_speed(scanner.word());
+  if (width != 1 && width != 2 && width != 4 && width != 8 && width != 12) return {};
+  return {static_cast<uint8_t>(width), speed.value_or(LinkSpeed::Unknown)};
+}
+
+void Assembly::fail(size_t line, std::string_view problem) const {
+  throw Error(fmt::format("{}:{}: {}", file_, line, problem));
+}
+
+NodeIndex Assembly::add(size_t line, NodeKind kind, Guid guid, uint64_t port_count) {
+  if (port_count < 1 || port_count > kMostPorts) {
+    fail(line, fmt::format("a node has 1 to {} ports, not {}", kMostPorts, port_count));
+  }
+  ports_ += port_count;
+  if (ports_ > kMostTopologyPorts) fail(line, fmt::format("a fabric has at most {} ports", kMostTopologyPorts));
+  nodes_.push_back(Node::with_ports(kind, guid, static_cast<int>(port_count)));
+  lines_.push_back(line);
+  return size() - 1;
+}
+
+PortRef Assembly::port(size_t line, NodeIndex index, uint64_t number) const {
+  const Node& node = nodes_[index];
+  if (number < 1 || number >= node.ports.size()) {
+    fail(line, fmt::format("\"{}\" has no port {}; line {} gives it ports 1 to {}", node.description, number,
+                           lines_[index], node.port_count()));
+  }
+  return {index, static_cast<PortNumber>(number)};
+}
+
+void Assembly::set_lid(size_t line, PortRef ref, uint64_t lid, uint64_t lmc) {
+  if (lid > 0xFFFF) fail(line, fmt::format("a LID is at most 65535, not {}", lid));
+  if (lmc > 7) fail(line, fmt::format("LMC is at most 7, not {}", lmc));
+  Port& port = nodes_[ref.node].port(ref.port);
+  port.lid = static_cast<Lid>(lid);
+  port.lmc = static_cast<uint8_t>(lmc);
+}
+
+std::string Assembly::name(PortRef ref) const {
+  return fmt::format("port {} of \"{}\"", raw(ref.port), nodes_[ref.node].description);
+}
+
+void Assembly::cable(size_t line, PortRef a, PortRef b, LinkRate rate) {
+  if (a == b) fail(line, fmt::format("{} is cabled to itself; remove this line", name(a)));
+  for (const auto& [near, far] : {std::pair(a, b), std::pair(b, a)}) {
+    const Port& port = nodes_[near.node].port(near.port);
+    if (port.peer && port.peer != far) {
+      fail(line, fmt::format("{} is cabled both to {} and to {}; correct one, or save the topology again", name(near),
+                             name(port.peer), name(far)));
+    }
+    if (port.rate.known()) rate = port.rate;
+  }
+  connect(nodes_, a, b, rate);
+}
+
+void Assembly::check_guids() const {
+  std::unordered_map<Guid, NodeIndex> node_owners;
+  std::unordered_map<Guid, NodeIndex> port_owners;
+  const auto claim = [&](auto& owners, Guid guid, NodeIndex index) {
+    const auto [owner, fresh] = owners.emplace(guid, index);
+    if (fresh) return;
+    fail(lines_[index], fmt::format("GUID {} is already used by the node on line {}; each needs its own",
+                                    to_string(guid), lines_[owner->second]));
+  };
+  for (NodeIndex index = 0; index < size(); ++index) {
+    const Node& node = nodes_[index];
+    claim(node_owners, node.guid, index);
+    for (const Port& port : node.ports) {
+      if (node.is_switch() ? port.number == PortNumber{0} : bool{port.peer}) claim(port_owners, port.guid, index);
+    }
+  }
+}
+
+Fabric Assembly::finish(PortRef origin) {
+  check_guids();
+  return Fabric(std::move(nodes_), origin);
+}
+
+}  // namespace weft::topology
