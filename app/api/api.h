@@ -10,9 +10,16 @@
 
 #include "app/api/http.h"
 #include "app/query/query.h"
+#include "fabric/types.h"
 #include "mad/event_loop.h"
 
 namespace weft::app {
+
+/// A failure that is not the request's fault, and may pass.
+class Unavailable : public Error {
+ public:
+  using Error::Error;
+};
 
 /// One request and the way to answer it. It may be copied, kept, and answered later from any thread.
 class ApiCall {
@@ -26,6 +33,7 @@ class ApiCall {
   void reply(const Json& result) const;
   void fail(const std::string& message, int status = 400) const;
   /// Sends one line of an open-ended reply, which ends with the last copy of this call. False once the client has gone.
+  /// A null item only opens the reply.
   bool stream(const Json& item) const;
   bool connected() const { return responder_->connected(); }
 
@@ -38,7 +46,7 @@ class Api {
  public:
   /// What it throws is sent as the failure.
   using Handler = std::function<void(const ApiCall&)>;
-  /// Any thread may call it. Throws Error, saying why, while there is no snapshot.
+  /// Any thread may call it. Throws Unavailable, saying why, while there is no snapshot.
   using SnapshotSource = std::function<std::shared_ptr<const sm::Snapshot>()>;
 
   Api(mad::EventLoop& loop, SnapshotSource snapshots);

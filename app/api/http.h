@@ -83,8 +83,9 @@ class HttpServer {
 };
 
 /// Sends one request to a Unix socket and hands over the reply's body as it comes. Returns the status, or none if
-/// nothing listens there. Other failures throw Error.
+/// nothing listens there. Other failures throw Error, as does a silence longer than `patience`, unless that is zero.
 std::optional<int> http_call(const std::filesystem::path& unix_socket, const HttpRequest& request,
-                             const std::function<void(int status, std::string_view piece)>& receive);
+                             const std::function<void(int status, std::string_view piece)>& receive,
+                             std::chrono::seconds patience = {});
 
 }  // namespace weft::app

@@ -1,0 +1,41 @@
+#pragma once
+
+// The tree behind ConfigNode.
+
+#include <deque>
+#include <filesystem>
+#include <string>
+#include <vector>
+
+namespace weft::app {
+
+constexpr size_t kMostYamlBytes = size_t{4} << 20;
+constexpr size_t kMostYamlDepth = 32;
+/// Each use of an alias counts as all that it stands for.
+constexpr size_t kMostYamlValues = 500'000;
+constexpr size_t kMostExpandedYamlBytes = 4 * kMostYamlBytes;
+
+struct YamlValue {
+  enum class Kind : uint8_t { Null, Scalar, List, Mapping };
+
+  Kind kind = Kind::Null;
+  int line = 0;
+  std::string text;
+  std::vector<const YamlValue*> children;  ///< In a mapping, keys and values take turns.
+
+  // Learnt while the configuration is read, for the reload's comparison.
+  mutable bool secret = false;
+  mutable std::string file_digest;
+};
+
+struct YamlDocument {
+  std::filesystem::path file;
+  std::filesystem::path folder;  ///< Absolute.
+  std::deque<YamlValue> values;
+  const YamlValue* root = nullptr;
+};
+
+/// Fills `values` and `root`. Throws Error.
+void parse_yaml(const std::string& text, YamlDocument& document);
+
+}  // namespace weft::app
