@@ -11,6 +11,7 @@
 #include <boost/asio/basic_socket_acceptor.hpp>
 #include <boost/asio/generic/stream_protocol.hpp>
 #include <boost/asio/io_context.hpp>
+#include <boost/asio/ip/host_name.hpp>
 #include <boost/asio/ip/tcp.hpp>
 #include <boost/asio/local/stream_protocol.hpp>
 #include <boost/asio/post.hpp>
@@ -217,7 +218,7 @@ class ConnectionResponder final : public HttpResponder {
       : gate_(std::move(gate)), connection_(connection), open_(connection->open_flag()) {}
 
   ~ConnectionResponder() override {
-    if (streaming_) return with_connection([](HttpConnection& connection) { connection.finish(); });
+    if (streaming_) with_connection([](HttpConnection& connection) { connection.finish(); });
     ConnectionResponder::send(HttpResponse::text(503, "The request was dropped, perhaps because weftd is stopping.\n"));
   }
 
