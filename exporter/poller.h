@@ -1,0 +1,54 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "exporter/poll.h"
+
+namespace weft::exporter {
+
+/// Runs `work` away from the event loop, then `then` on it.
+using Offload = std::function<void(mad::EventLoop::Job work, mad::EventLoop::Job then)>;
+
+/// Polls a fabric's counters again and again. Every call is made on the event loop.
+class Poller {
+ public:
+  struct Hooks {
+    std::function<void(std::shared_ptr<const Sample>)> sampled;
+    std::function<bool()> manager_busy;  ///< Optional.
+    Offload offload;                     ///< The loop's pool if empty.
+  };
+
+  Poller(mad::Transactor& transactor, PollSettings settings, Hooks hooks);
+
+  void configure(PollSettings settings);
+  /// The fabric that the next poll reads. Null stops polling at once, and keeps the totals.
+  void follow(std::shared_ptr<const Fabric> fabric);
+  /// Polls about once a second for a little while, for someone who is watching.
+  void hurry();
+
+  bool polling() const { return fabric_ != nullptr; }
+  /// Null until a poll has ended.
+  std::shared_ptr<const Sample> sample() const { return sample_; }
+  const PollStats& stats() const { return stats_; }
+
+ private:
+  void schedule();
+  void begin();
+  void read(const std::shared_ptr<Sample>& sample);
+  void finish(const std::shared_ptr<Sample>& sample);
+  void offload(mad::EventLoop::Job work, mad::EventLoop::Job then);
+
+  mad::Transactor& transactor_;
+  PollSettings settings_;
+  Hooks hooks_;
+  PollStats stats_;
+  std::shared_ptr<const Fabric> fabric_;
+  std::shared_ptr<const Sample> sample_;
+  mad::TimePoint hurry_until_;
+  mad::Timer timer_;
+  std::shared_ptr<bool> round_;  // Lives as long as the poll in progress; offloaded steps hold it weakly.
+  std::unique_ptr<Poll> poll_;
+};
+
+}  // namespace weft::exporter
