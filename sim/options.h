@@ -1,0 +1,50 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+
+#include "mad/event_loop.h"
+
+namespace weft::sim {
+
+/// What a device can do, beyond what a Fabric says. Table capacity, MTU, lanes and best rate come from the Fabric.
+struct Traits {
+  bool extended_speeds_need_modifier = false;  ///< PortInfo hides them unless bit 31 of the modifier is set.
+  bool optimized_sl_to_vl = true;              ///< One Set can cover every port of a switch.
+  bool client_reregister = true;
+  bool multicast_top = true;
+  uint16_t multicast_capacity = 4096;
+  uint16_t adapter_pkeys = 128;
+  uint16_t switch_pkeys = 8;        ///< Port 0's table.
+  uint16_t enforcement_pkeys = 32;  ///< Each external switch port's table; 0 where a switch cannot enforce.
+  bool extended_counters = true;    ///< 64-bit data and packet counters.
+  bool unicast_multicast_counters = true;
+  bool extended_error_counters = true;  ///< 64-bit error and wait counters.
+  bool transmit_wait = true;
+  bool all_port_select = true;
+};
+
+/// Each is the chance that it befalls a packet that leaves its node. A whole RMPP message counts as one packet.
+struct Faults {
+  double loss = 0;        ///< Requests, replies and traps alike.
+  double reply_loss = 0;  ///< The request has been carried out.
+  double duplication = 0;
+  double reordering = 0;  ///< The packet is held for up to `longest_delay`.
+  double nonsense = 0;    ///< A reply is cut short or busy, or has the wrong method, attribute or modifier.
+  double garbage = 0;     ///< A reply has a sound header and a random payload.
+  mad::Duration longest_delay = std::chrono::milliseconds(5);
+};
+
+struct Options {
+  uint64_t seed = 1;
+  bool keep_lids = false;  ///< Ports start with the Fabric's LIDs, as an earlier manager would have left them.
+  mad::Duration hop_latency = std::chrono::microseconds(1);
+  /// A switch's agent takes this long over each SMP, and drops those that find `vl15_buffer` others there.
+  mad::Duration service_time = std::chrono::microseconds(5);
+  int vl15_buffer = 8;
+  mad::Duration trap_repeat = std::chrono::seconds(1);  ///< Until the trap is repressed.
+  Traits traits;
+  Faults faults;
+};
+
+}  // namespace weft::sim
