@@ -1,0 +1,41 @@
+#pragma once
+
+// Up/down routing puts the switches in one order, and forbids a route to go towards the front ("up") once it has gone
+// towards the back. That rules out credit loops. If every switch but the first of its piece has a neighbour before it,
+// every pair of switches has such a route.
+//
+// A fat tree ordered by tiers lacks that property: no route joins two top switches. So one leaf, the hub, comes first,
+// followed by the switches above it, as if that part of the tree hung upside down. Every route that climbs and then
+// descends the tiers stays legal, and the pairs that have none can turn at the hub.
+
+#include <vector>
+
+#include "routing/engines/graph.h"
+
+namespace weft::routing::engine {
+
+/// All switches, the highest first.
+using Order = std::vector<Switch>;
+
+struct Tiers {
+  std::vector<uint32_t> level;  ///< By switch; leaves are 0.
+  uint32_t count = 0;
+  uint32_t leaves = 0;
+  bool plausible = false;   ///< The fabric really is built in tiers.
+  bool from_roots = false;  ///< The operator's list of top switches matched some.
+};
+
+Tiers find_tiers(const Graph& graph, const Selector& roots);
+
+Order order_by_tiers(const Graph& graph, const Tiers& tiers);
+/// For fabrics without tiers: outwards from the most central switch.
+Order order_from_centre(const Graph& graph);
+/// Whichever of the two suits.
+Order choose_order(const Graph& graph, const Selector& roots);
+
+/// The inverse of an order.
+std::vector<uint32_t> places_in(const Order& order);
+/// Proposal::ranks, as few as point every cable the way that the order does.
+std::vector<int> ranks_of(const Graph& graph, const Order& order);
+
+}  // namespace weft::routing::engine

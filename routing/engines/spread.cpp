@@ -1,0 +1,92 @@
+#include "routing/engines/spread.h"
+
+#include <algorithm>
+#include <limits>
+
+namespace weft::routing::engine {
+namespace {
+
+/// Routes a run of targets one after another, each against the load of those before it.
+class Strand {
+ public:
+  Strand(const Graph& graph, const Ways& ways, Columns& columns)
+      : graph_(graph),
+        ways_(ways),
+        columns_(columns),
+        load_(graph.channel_count()),
+        role_load_(3, load_),
+        cost_(graph.size()) {}
+
+  void route(std::span<const Group> groups, bool again) {
+    for (const Group& group : groups) {
+      const WaysTo ways = ways_.to(group.at);
+      const std::vector<Switch> nearest_first = ways.nearest_first();
+      for (const uint32_t target : group.targets()) {
+        if (again) {
+          book(target, nearest_first, -1);
+        } else {
+          std::ranges::fill(columns_.of_target(target), kNoExit);
+        }
+        choose_exits(target, ways, nearest_first);
+        book(target, nearest_first, 1);
+      }
+    }
+  }
+
+ private:
+  void book(uint32_t target, std::span<const Switch> nearest_first, int sign) {
+    const Role role = graph_.targets[target].role;
+    add_load(graph_, columns_.of_target(target), nearest_first, sign, flow_, load_);
+    if (role != Role::Compute)
+      add_load(graph_, columns_.of_target(target), nearest_first, sign, flow_, role_load_[raw(role)]);
+  }
+
+  void choose_exits(uint32_t target, const WaysTo& ways, std::span<const Switch> nearest_first) {
+    // Sharing a cable with the same role costs far more than sharing it with compute hosts.
+    constexpr double kRoleWeight = 16;
+    const Target& goal = graph_.targets[target];
+    const std::vector<int32_t>& role_load = role_load_[raw(goal.role)];
+    const Column column = columns_.of_target(target);
+    cost_[goal.at] = 0;
+    for (const Switch at : nearest_first) {
+      std::pair best(std::numeric_limits<int>::max(), 0.0);
+      for (const Channel exit : graph_.exits(at)) {
+        if (!ways.allows(at, exit)) continue;
+        const double use = (load_[exit] + kRoleWeight * role_load[exit] + 1) / graph_.speed[exit];
+        const std::pair offer(goal.offset > 0 ? columns_.shared_with_siblings(target, at, exit) : 0,
+                              cost_[graph_.to[exit]] + use * use);
+        if (offer >= best) continue;
+        best = offer;
+        column[at] = static_cast<uint8_t>(exit - graph_.first[at]);
+      }
+      cost_[at] = best.second;
+    }
+  }
+
+  const Graph& graph_;
+  const Ways& ways_;
+  Columns& columns_;
+  std::vector<int32_t> load_, flow_;
+  std::vector<std::vector<int32_t>> role_load_;  // That of compute hosts stays 0.
+  std::vector<double> cost_;
+};
+
+}  // namespace
+
+void spread(const Graph& graph, const Ways& ways, Columns& columns, const Workers& workers) {
+  // Even loads add up to an even load, so a large fabric is split into strands that know nothing of each other.
+  // Their number follows from the fabric alone.
+  constexpr size_t kTargetsInStrand = 2048;
+  constexpr int kRounds = 2;
+  for (int offset = 0; offset < graph.layer_count(); ++offset) {
+    const std::span<const Group> groups = graph.layer(offset);
+    const size_t strands = std::max<size_t>(1, (groups.back().end - groups.front().begin) / kTargetsInStrand);
+    workers.run(strands, [&](size_t index, size_t) {
+      const size_t begin = groups.size() * index / strands, end = groups.size() * (index + 1) / strands;
+      Strand strand(graph, ways, columns);
+      for (int round = 0; round < kRounds; ++round) strand.route(groups.subspan(begin, end - begin), round > 0);
+    });
+  }
+}
+
+}  // namespace weft::routing::engine

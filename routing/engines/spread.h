@@ -1,0 +1,10 @@
+#pragma once
+
+#include "routing/engines/ways.h"
+
+namespace weft::routing::engine {
+
+/// Fills every target's column with the ways that are least loaded from end to end.
+void spread(const Graph& graph, const Ways& ways, Columns& columns, const Workers& workers);
+
+}  // namespace weft::routing::engine

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "routing/engines/columns.h"
+#include "routing/engines/order.h"
+
+namespace weft::routing::engine {
+
+/// The exits that each switch may take towards one goal. Any choice among them, switch by switch, makes legal routes.
+class WaysTo {
+ public:
+  static constexpr int16_t kUnreachable = 0x7000;
+
+  WaysTo(const Graph& graph, const uint8_t* climbs, const int16_t* key)
+      : to_(graph.to.data()), climbs_(climbs), key_(key), size_(graph.size()) {}
+
+  bool allows(Switch at, Channel exit) const {
+    const int next = key_[to_[exit]];
+    return climbs_[exit] != 0 ? (next | 1) + 2 == key_[at] : next + 2 == (key_[at] & ~1);
+  }
+  /// The switches that can reach the goal, less the goal itself, by rising distance.
+  std::vector<Switch> nearest_first() const;
+
+ private:
+  const Switch* to_;
+  const uint8_t* climbs_;
+  const int16_t* key_;  // Twice the distance, plus one if the switch may still climb.
+  Switch size_;
+};
+
+/// The shortest ways between all switches. Making them also fills each switch's column with an arbitrary, even choice.
+class Ways {
+ public:
+  /// Every shortest way.
+  Ways(const Graph& graph, Columns& columns, const Workers& workers);
+  /// The shortest that go up and then down.
+  Ways(const Graph& graph, const Order& order, Columns& columns, const Workers& workers);
+
+  WaysTo to(Switch goal) const { return {graph_, climbs_.data(), keys_.get() + size_t{goal} * graph_.size()}; }
+
+ private:
+  void fill(const Order* order, Columns& columns, const Workers& workers);
+
+  const Graph& graph_;
+  std::vector<uint8_t> climbs_;
+  std::unique_ptr<int16_t[]> keys_;
+};
+
+}  // namespace weft::routing::engine
