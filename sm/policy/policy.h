@@ -108,7 +108,7 @@ struct TrafficClass {
   std::string name;
   uint32_t share = 1;  ///< Of a busy link, relative to the other classes.
   uint8_t service_level = 0;
-  std::vector<TrafficMatch> matches;  ///< Any of them. The class with none takes what is left.
+  std::vector<TrafficMatch> matches;  ///< Any of them. The first class with none takes what is left.
 
   bool operator==(const TrafficClass&) const = default;
 };

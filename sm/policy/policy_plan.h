@@ -86,6 +86,7 @@ class PolicyPlan {
   struct Rules;
   struct Profile;
 
+  uint32_t profile_index(PortRef endpoint) const;
   const Profile& profile(PortRef endpoint) const;
   int class_index(const Flow& flow) const;
   uint8_t engine_level(const Flow& flow) const;

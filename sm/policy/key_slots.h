@@ -1,0 +1,36 @@
+#pragma once
+
+// Queue pairs name their P_Key by its index in the port's table, so a key must not move while it is in use, and a
+// freed slot must not go to another partition while an unused one is left.
+
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "sm/policy/policy.h"
+
+namespace weft::sm {
+
+/// The ledger's section of SlotHistory, by port GUID. Ports that have only ever held the default key are left out.
+constexpr const char* kSlotSection = "pkey_slots";
+
+/// The partition that each slot holds or last held; 0 for a slot never used.
+using SlotHistory = std::vector<PKey>;
+
+std::string encode_slots(const SlotHistory& history);
+/// Empty if the text is damaged.
+SlotHistory decode_slots(std::string_view text);
+
+struct WantedKeys {
+  std::span<const PKey> keys;  ///< As PolicyPlan::pkeys() gives them.
+  std::optional<PKey> first;   ///< The one that must be in slot 0.
+};
+
+/// Whether `table` holds exactly these keys, in any slots.
+bool holds_keys(std::span<const PKey> table, const WantedKeys& wanted);
+
+/// The table that should replace `table`, of the same size. Keys that do not fit are left out, but never the default.
+std::vector<PKey> place_keys(std::span<const PKey> table, const WantedKeys& wanted, SlotHistory& history);
+
+}  // namespace weft::sm

@@ -1,0 +1,44 @@
+#pragma once
+
+// The insides of a PolicyPlan, shared by its planner and its lookups.
+
+#include "sm/policy/policy_plan.h"
+
+namespace weft::sm {
+
+/// Sorts the default partition first.
+constexpr int partition_rank(PKey key) { return partition_of(key + 1); }
+
+/// What depends on the configuration alone.
+struct PolicyPlan::Rules {
+  struct Match {
+    int traffic_class = 0;
+    const TrafficMatch* match = nullptr;  ///< Into `policy`.
+  };
+
+  Rules(const Policy& given, Roles given_roles);
+  Rules(const Rules&) = delete;
+  Rules& operator=(const Rules&) = delete;
+
+  Policy configured;
+  Roles roles;
+  Policy policy;
+  std::vector<Match> matches;
+  int leftover_class = -1;
+  bool open = false;
+  bool has_partition_levels = false;
+};
+
+/// All that the policy says of one endpoint.
+struct PolicyPlan::Profile {
+  static constexpr uint8_t kEitherEnd = 1;
+  static constexpr uint8_t kSource = 2;
+  static constexpr uint8_t kDestination = 4;
+
+  std::vector<PKey> keys;
+  std::vector<uint8_t> fits;  ///< For each of Rules::matches, the port sets that it is in. An empty set takes all.
+
+  bool operator<(const Profile& other) const { return keys != other.keys ? keys < other.keys : fits < other.fits; }
+};
+
+}  // namespace weft::sm

@@ -1,0 +1,258 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+
+#include "sm/policy/plan_rules.h"
+
+namespace weft::sm {
+namespace {
+
+bool admits_everyone_fully(const Partition& partition) {
+  bool everyone = false;
+  for (const MemberRule& rule : partition.members) {
+    if (rule.membership != Membership::Full && !rule.ports.empty()) everyone = false;
+    if (rule.membership == Membership::Full && rule.ports.keywords.contains(PortKeyword::All)) everyone = true;
+  }
+  return everyone;
+}
+
+/// An endpoint as port sets see it.
+struct Candidate {
+  const Node& node;
+  Guid port_guid;
+  bool is_manager;
+  std::optional<Role> role;
+
+  bool answers_to(PortKeyword keyword) const {
+    switch (keyword) {
+      case PortKeyword::All:
+        return true;
+      case PortKeyword::Adapters:
+        return node.kind == NodeKind::Adapter;
+      case PortKeyword::Switches:
+        return node.kind == NodeKind::Switch;
+      case PortKeyword::Routers:
+        return node.kind == NodeKind::Router;
+      case PortKeyword::Self:
+        return is_manager;
+    }
+    return false;
+  }
+
+  bool is_in(const PortSet& set) const {
+    return std::ranges::any_of(set.keywords, [&](PortKeyword keyword) { return answers_to(keyword); }) ||
+           (role && set.roles.contains(*role)) || set.selector.matches(node.description, node.guid, port_guid);
+  }
+
+  Membership membership_of(const Partition& partition) const {
+    const bool is_default = partition.key == kDefaultPartition;
+    if (is_default && is_manager) return Membership::Full;
+    const auto rule = std::find_if(partition.members.rbegin(), partition.members.rend(),
+                                   [&](const MemberRule& each) { return is_in(each.ports); });
+    const Membership given = rule == partition.members.rend() ? Membership::None : rule->membership;
+    return is_default ? std::max(given, Membership::Limited) : given;
+  }
+};
+
+bool is_ipoib_mgid(const Mgid& mgid) { return (mgid[2] == 0x40 || mgid[2] == 0x60) && mgid[3] == 0x1B; }
+
+constexpr Mgid kIpoibBroadcastMgid = {0xFF, 0x12, 0x40, 0x1B, 0, 0, 0, 0, 0, 0, 0, 0, 0xFF, 0xFF, 0xFF, 0xFF};
+
+int narrowest_switch_link(const Fabric& fabric) {
+  int lanes = 15;
+  for (const Node& node : fabric.switches()) {
+    for (const Port& port : node.external_ports()) {
+      if (port.peer && fabric.is_switch(port.peer.node)) lanes = std::min<int>(lanes, port.data_lanes);
+    }
+  }
+  return lanes;
+}
+
+}  // namespace
+
+PolicyPlan::Rules::Rules(const Policy& given, Roles given_roles)
+    : configured(given), roles(std::move(given_roles)), policy(given) {
+  auto& partitions = policy.partitions;
+  if (std::ranges::count(partitions, kDefaultPartition, &Partition::key) == 0) {
+    partitions.push_back(Partition::open_default());
+  }
+  std::ranges::sort(partitions, {}, [](const Partition& partition) { return partition_rank(partition.key); });
+  open = partitions.size() == 1 && admits_everyone_fully(partitions[0]);
+  has_partition_levels = std::ranges::any_of(partitions, [](const Partition& each) { return each.service_level > 0; });
+  for (int index = 0; index < std::ssize(policy.classes); ++index) {
+    if (policy.classes[index].matches.empty() && leftover_class < 0) leftover_class = index;
+    for (const TrafficMatch& match : policy.classes[index].matches) matches.push_back({index, &match});
+  }
+}
+
+class PolicyPlanner {
+ public:
+  PolicyPlanner(const Policy& policy, const Roles& roles, std::shared_ptr<const Fabric> fabric, PortRef own_port,
+                const PolicyPlan* previous) {
+    plan_->fabric_ = std::move(fabric);
+    plan_->own_port_ = own_port;
+    if (previous != nullptr && previous->rules_->configured == policy && previous->rules_->roles == roles) {
+      previous_ = previous;
+      plan_->rules_ = previous->rules_;
+      plan_->profiles_ = previous->profiles_;
+    } else {
+      plan_->rules_ = std::make_shared<const Rules>(policy, roles);
+    }
+  }
+
+  std::shared_ptr<const PolicyPlan> plan(const routing::Lanes* lanes) {
+    assign_profiles();
+    plan_lanes(lanes);
+    for (const Partition& partition : rules().policy.partitions) plan_groups(partition);
+    return plan_;
+  }
+
+ private:
+  using Rules = PolicyPlan::Rules;
+  using Profile = PolicyPlan::Profile;
+
+  const Rules& rules() const { return *plan_->rules_; }
+  const Fabric& fabric() const { return *plan_->fabric_; }
+
+  void assign_profiles() {
+    if (rules().open && rules().matches.empty()) {
+      const Profile everyone{.keys = {kDefaultPartition | kFullMember}};
+      plan_->profiles_ = std::make_shared<const std::vector<Profile>>(1, everyone);
+      return;
+    }
+    plan_->first_port_.reserve(fabric().node_count());
+    plan_->profile_of_.reserve(fabric().endpoints().size());
+    for (NodeIndex index = 0; index < fabric().node_count(); ++index) {
+      const Node& node = fabric().node(index);
+      const NodeIndex before = same_node_before(node);
+      plan_->first_port_.push_back(plan_->profile_of_.size());
+      for (const Port& port : node.is_switch() ? std::span(node.ports).first(1) : node.external_ports()) {
+        plan_->profile_of_.push_back(profile_index({index, port.number}, before));
+      }
+    }
+    if (!known_.empty()) plan_->profiles_ = std::make_shared<const std::vector<Profile>>(std::move(profiles_));
+  }
+
+  /// Both fabrics list nodes in one order, so one walk pairs them up.
+  NodeIndex same_node_before(const Node& node) {
+    if (previous_ == nullptr) return kNoNode;
+    const auto& nodes = previous_->fabric().nodes();
+    const auto order = [](const Node& each) { return std::pair(!each.is_switch(), each.guid); };
+    while (cursor_ < nodes.size() && order(nodes[cursor_]) < order(node)) ++cursor_;
+    if (cursor_ == nodes.size()) return kNoNode;
+    const Node& old = nodes[cursor_];
+    const bool same = old.guid == node.guid && old.kind == node.kind && old.ports.size() == node.ports.size() &&
+                      old.device_id == node.device_id && old.description == node.description;
+    return same ? cursor_ : kNoNode;
+  }
+
+  uint32_t profile_index(PortRef endpoint, NodeIndex before) {
+    if (before != kNoNode) {
+      const PortRef old{before, endpoint.port};
+      if ((endpoint == plan_->own_port_) == (old == previous_->own_port_) &&
+          fabric().port(endpoint).guid == previous_->fabric().port(old).guid) {
+        return previous_->profile_index(old);
+      }
+    }
+    if (known_.empty() && plan_->profiles_) {
+      profiles_ = *plan_->profiles_;
+      for (uint32_t index = 0; index < profiles_.size(); ++index) known_.emplace(profiles_[index], index);
+    }
+    const auto [entry, added] = known_.emplace(work_out_profile(endpoint), profiles_.size());
+    if (added) profiles_.push_back(entry->first);
+    return entry->second;
+  }
+
+  Profile work_out_profile(PortRef endpoint) const {
+    const Node& node = fabric().node(endpoint.node);
+    Candidate candidate{node, node.port(endpoint.port).guid, endpoint == plan_->own_port_, std::nullopt};
+    if (node.kind == NodeKind::Adapter && !node.is_aggregation_node()) {
+      candidate.role = rules().roles.of(node.description, node.guid, candidate.port_guid);
+    }
+    Profile profile;
+    for (const Partition& partition : rules().policy.partitions) {
+      const Membership membership = candidate.membership_of(partition);
+      if (membership == Membership::None) continue;
+      profile.keys.push_back(membership == Membership::Full ? partition.key | kFullMember : partition.key);
+    }
+    const auto bit = [&](const PortSet& set, uint8_t value) { return set.empty() || candidate.is_in(set) ? value : 0; };
+    for (const Rules::Match& each : rules().matches) {
+      profile.fits.push_back(bit(each.match->either_end, Profile::kEitherEnd) |
+                             bit(each.match->sources, Profile::kSource) |
+                             bit(each.match->destinations, Profile::kDestination));
+    }
+    return profile;
+  }
+
+  void plan_lanes(const routing::Lanes* lanes) {
+    const auto& classes = rules().policy.classes;
+    plan_->classes_in_force_ = !classes.empty();
+    if (lanes != nullptr && lanes->count > 1) return plan_engine_lanes(*lanes);
+    LanePlan& plan = plan_->lane_plan_;
+    plan.lane_of_level.fill(std::max(rules().leftover_class, 0));
+    for (const TrafficClass& each : classes) {
+      plan.lane_of_level[each.service_level] = plan.shares.size();
+      plan.shares.push_back(each.share);
+    }
+    if (classes.empty() && rules().has_partition_levels) {
+      plan_->warnings_.emplace_back("Partitions name service levels, but all use level 0 until qos.classes is set.");
+    }
+  }
+
+  /// Each class gets a whole set of the engine's lanes, since each set must be free of credit loops by itself.
+  void plan_engine_lanes(const routing::Lanes& lanes) {
+    plan_->engine_lanes_ = {lanes.count, lanes.service_levels.aligned_to(fabric())};
+    const auto& classes = rules().policy.classes;
+    const int needed = lanes.count * static_cast<int>(classes.size());
+    if (const int offered = classes.empty() ? 0 : narrowest_switch_link(fabric()); needed > offered) {
+      plan_->classes_in_force_ = false;
+      plan_->warnings_.push_back(
+          fmt::format("Traffic classes are not in force: {} classes on routes that use {} lanes need {}, and a link "
+                      "has only {}. Use fewer classes, or an engine that needs one lane.",
+                      classes.size(), lanes.count, needed, offered));
+    }
+    LanePlan& plan = plan_->lane_plan_;
+    const int used = plan_->classes_in_force_ ? needed : lanes.count;
+    for (int lane = 0; lane < used; ++lane) {
+      plan.shares.push_back(plan_->classes_in_force_ ? classes[lane / lanes.count].share : 1);
+    }
+    for (int level = 0; level < std::ssize(plan.lane_of_level); ++level) plan.lane_of_level[level] = level % used;
+  }
+
+  void plan_groups(const Partition& partition) {
+    if (partition.ipoib) plan_group(partition, kIpoibBroadcastMgid, *partition.ipoib, true);
+    for (const ConfiguredGroup& group : partition.groups) plan_group(partition, group.mgid, group.settings, false);
+  }
+
+  void plan_group(const Partition& partition, Mgid mgid, const GroupSettings& settings, bool broadcast) {
+    const PKey key = partition.key | kFullMember;
+    mgid[1] = (mgid[1] & 0xF0) | settings.scope;
+    if (is_ipoib_mgid(mgid) && mgid[4] == 0 && mgid[5] == 0) {
+      mgid[4] = key >> 8;
+      mgid[5] = key & 0xFF;
+    }
+    if (!mgids_.insert(mgid).second) return;
+    uint8_t level = plan_->service_level({.pkey = key});
+    if (settings.service_level && plan_->classes_in_force_ && plan_->engine_lanes_.count == 1) {
+      level = *settings.service_level;
+    }
+    plan_->groups_.push_back({mgid, key, settings.q_key, settings.mtu, settings.rate, level, settings.traffic_class,
+                              settings.flow_label, settings.scope, broadcast});
+  }
+
+  std::shared_ptr<PolicyPlan> plan_ = std::make_shared<PolicyPlan>();
+  const PolicyPlan* previous_ = nullptr;  // Null unless it has the same rules.
+  NodeIndex cursor_ = 0;
+  std::vector<Profile> profiles_;  // These two stay empty until an endpoint has to be worked out.
+  std::map<Profile, uint32_t> known_;
+  std::set<Mgid> mgids_;
+};
+
+std::shared_ptr<const PolicyPlan> plan_policy(const Policy& policy, const Roles& roles,
+                                              std::shared_ptr<const Fabric> fabric, PortRef own_port,
+                                              const routing::Lanes* lanes, const PolicyPlan* previous) {
+  return PolicyPlanner(policy, roles, std::move(fabric), own_port, previous).plan(lanes);
+}
+
+}  // namespace weft::sm
