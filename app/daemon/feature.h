@@ -1,8 +1,15 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
+#include <memory>
+#include <vector>
 
 #include "sm/event.h"
+
+namespace weft::exporter {
+class Families;
+}
 
 namespace weft::mad {
 class AsioLoop;
@@ -19,6 +26,9 @@ namespace weft::app {
 class Api;
 struct Config;
 
+/// Adds a feature's metrics to a scrape. It runs on the event loop, so it must be quick.
+using MetricSource = std::function<void(exporter::Families&)>;
+
 /// What the daemon offers its features. All of it outlives them.
 struct Services {
   mad::AsioLoop& loop;
@@ -29,6 +39,8 @@ struct Services {
   mad::Transactor* transactor = nullptr;
   sm::Ledger* ledger = nullptr;
   sm::Manager* manager = nullptr;
+
+  std::shared_ptr<std::vector<MetricSource>> metric_sources = std::make_shared<std::vector<MetricSource>>();
 };
 
 /// A part of the daemon beside the manager, made in app/daemon/wiring.cpp by a function such as
