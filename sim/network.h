@@ -150,9 +150,12 @@ class Network {
 
   // Counters. MADs do not count as traffic. Values are kept in 64 bits, and PortCounters shows them saturated.
   void set_counter(PortKey port, Counter counter, uint64_t value);
+  void add_to_counter(PortKey port, Counter counter, uint64_t amount);
   void set_counter_rate(PortKey port, Counter counter, double per_second);
   uint64_t counter(PortKey port, Counter counter) const;
   void clear_counters(PortKey port);
+  /// Called before a node's performance agent answers, so that counts can accrue lazily. Replaces the hook.
+  void before_counter_request(std::function<void(Guid node)> hook);
 
   // The truth, for checks.
   void observe_sets(std::function<void(const AppliedSet&)> observer);  ///< Replaces the observer.

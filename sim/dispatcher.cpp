@@ -1,0 +1,91 @@
+#include "sim/dispatcher.h"
+
+#include "sim/agents.h"
+
+namespace weft::sim {
+namespace {
+
+constexpr uint16_t kBadVersion = 0x04;
+
+AgentRequest request_in(const Parcel& parcel) {
+  const mad::Header& header = parcel.header();
+  return {parcel.ingress, header.method == mad::Method::Set, header.attribute, header.modifier};
+}
+
+}  // namespace
+
+Dispatcher::Dispatcher(mad::EventLoop& loop, Hardware& hardware, const Options& options)
+    : agenda(loop),
+      carrier(hardware, agenda, options, stats, [this](Parcel& parcel) { dispatch(parcel); }),
+      traps(hardware, carrier, agenda, options.trap_repeat, stats),
+      clients(loop, hardware, carrier, traps),
+      hardware_(hardware),
+      service_time_(options.service_time),
+      vl15_buffer_(options.vl15_buffer) {
+  hardware.raise_trap = [this](PortRef issuer, const mad::Attribute& notice) { traps.raise(issuer, notice); };
+}
+
+void Dispatcher::dispatch(Parcel& parcel) {
+  const mad::Header header = parcel.header();
+  if (mad::is_response(header.method)) return clients.hand_reply(parcel);
+  if (hardware_.device(parcel.ingress.node).silent || header.base_version != 1) return;
+  const bool get_or_set = header.method == mad::Method::Get || header.method == mad::Method::Set;
+  const bool for_agent = parcel.is_smp() ? (get_or_set && header.attribute != mad::attribute::kSmInfo) ||
+                                               header.method == mad::Method::TrapRepress
+                                         : get_or_set && header.management_class == mad::Class::Performance;
+  if (!for_agent && (clients.hand_request(parcel) || !get_or_set)) return;
+  parcel.bytes.resize(mad::kMadSize);
+  if (!for_agent) return carrier.answer(parcel, mad::status::kUnsupportedAttribute, parcel.arrival);
+  if (get_or_set && header.class_version != 1) return carrier.answer(parcel, kBadVersion, parcel.arrival);
+  parcel.is_smp() ? queue_smp(parcel) : serve_performance(parcel);
+}
+
+void Dispatcher::queue_smp(Parcel& parcel) {
+  if (service_time_.count() == 0 || !hardware_.device(parcel.ingress.node).is_switch()) return serve_smp(parcel);
+  mad::TimePoint& busy_until = busy_until_[parcel.ingress.node];
+  if (busy_until - parcel.arrival > service_time_ * (vl15_buffer_ - 1)) {
+    ++stats.vl15_dropped;
+    hardware_.port(parcel.ingress).counter_bank().add(Counter::Vl15Dropped, 1);
+    return;
+  }
+  parcel.arrival = busy_until = std::max(busy_until, parcel.arrival) + service_time_;
+  agenda.add(busy_until, [this, parcel = std::move(parcel)]() mutable {
+    if (hardware_.device(parcel.ingress.node).powered) serve_smp(parcel);
+  });
+}
+
+void Dispatcher::serve_smp(Parcel& parcel) {
+  mad::Smp& smp = parcel.smp();
+  const PortRef endpoint = hardware_.endpoint(parcel.ingress);
+  const KeyCheck check = check_m_key(hardware_, endpoint, smp, parcel.from.lid);
+  if (check == KeyCheck::Failed) {
+    ++stats.m_key_violations;
+    return;
+  }
+  if (smp.header.method == mad::Method::TrapRepress) return traps.repress(endpoint, smp);
+  const AgentRequest request = request_in(parcel);
+  const AppliedSet applied{hardware_.key(parcel.sender), hardware_.key(endpoint), request.attribute, request.modifier,
+                           smp.data};
+  const uint16_t status = serve_subnet_request(hardware_, request, smp.data);
+  if (check == KeyCheck::PassedWithoutKey && request.attribute == mad::attribute::kPortInfo) {
+    mad::set64(smp.data, IB_PORT_MKEY_F, 0);
+  }
+  ++(request.is_set ? stats.sets : stats.gets);
+  if (status != 0) ++stats.refusals;
+  // The observer goes first, so that it can crash the sender or pull a cable between a Set and its reply.
+  if (request.is_set && status == 0 && set_observer) {
+    const auto observer = set_observer;  // It may replace itself.
+    observer(applied);
+  }
+  carrier.answer(parcel, status, parcel.arrival);
+}
+
+void Dispatcher::serve_performance(Parcel& parcel) {
+  ++stats.counter_requests;
+  if (counter_hook) counter_hook(hardware_.key(parcel.ingress).node);
+  const auto payload = std::span(parcel.bytes).subspan(offsetof(mad::Smp, data));
+  const uint16_t status = serve_counters(hardware_, request_in(parcel), payload);
+  carrier.answer(parcel, status, parcel.arrival);
+}
+
+}  // namespace weft::sim
