@@ -1,0 +1,250 @@
+#include "sm/sa/administrator.h"
+
+// Who is answered when. Requests wait in lanes by what they cost. Lanes take turns, and so do the ports within a lane,
+// in slices short enough for traps and SMPs to be served in between. So a storm of path queries cannot starve joins,
+// nor one port the others, and whoever is alone has all the time there is.
+
+#include "sm/sa/fair_queue.h"
+#include "sm/sa/registry.h"
+
+namespace weft::sm::sa {
+namespace {
+
+constexpr size_t kQuickLaneCapacity = 131072;
+constexpr size_t kSlowLaneCapacity = 65536;
+/// Requests of each quick lane in one turn of the event loop.
+constexpr int kSliceLength = 64;
+/// A MultiPathRecord with all the GIDs that it can count.
+constexpr size_t kLongestRequest = sizeof(SaHeader) + sizeof(MultiPathRecord) + 510 * sizeof(Gid);
+/// By then every client has given up or asked again.
+constexpr auto kLongestWait = std::chrono::seconds(20);
+
+constexpr size_t kMostHeld = 16384;
+constexpr auto kHoldingTick = std::chrono::milliseconds(10);
+/// A repair that is quicker than this is waited for, so that the client's first packet is not lost.
+constexpr auto kHoldForRepair = std::chrono::milliseconds(30);
+/// A new port may ask before a snapshot shows it.
+constexpr auto kHoldForStranger = std::chrono::milliseconds(500);
+/// A disk that hangs must not keep hosts off the network.
+constexpr auto kHoldForDisk = std::chrono::milliseconds(250);
+
+}  // namespace
+
+class Administrator::Core {
+ public:
+  Core(mad::Transactor& transactor, NodeAccess& nodes, Ledger& ledger, Settings settings, EventSink events)
+      : transactor_(transactor),
+        loop_(transactor.loop()),
+        ledger_(ledger),
+        accounts_(loop_, std::move(events)),
+        registry_(transactor, nodes, ledger, settings, accounts_),
+        holding_timer_(loop_),
+        disk_timer_(loop_) {
+    transactor.serve(mad::Class::Administration, [this](const mad::Packet& packet) { receive(packet); });
+  }
+  ~Core() { transactor_.serve(mad::Class::Administration, {}); }
+  Core(const Core&) = delete;
+  Core& operator=(const Core&) = delete;
+
+  void publish(std::shared_ptr<const Snapshot> snapshot) {
+    if (!registry_.fabric()) return registry_.update(std::move(snapshot));
+    snapshots_.push_back(std::move(snapshot));
+    wake();
+  }
+
+  Registry& registry() { return registry_; }
+  bool busy() const { return registry_.busy() || !snapshots_.empty(); }
+
+  Stats stats() const {
+    Stats stats;
+    accounts_.fill(stats);
+    registry_.fill(stats);
+    stats.waiting =
+        held_.size() + unstored_.size() + (table_task_.running() ? 1 : 0) + (reading_task_.running() ? 1 : 0);
+    for (const FairQueue& queue : lanes_) stats.waiting += queue.size();
+    return stats;
+  }
+
+ private:
+  struct Unstored {
+    Query query;
+    Answer answer;
+  };
+
+  FairQueue& lane(Lane which) { return lanes_[raw(which)]; }
+
+  void receive(const mad::Packet& packet) {
+    if (packet.timed_out) return;
+    Query query{.from = packet.from, .arrived = loop_.now(), .header = record_from<SaHeader>(packet.bytes)};
+    if (mad::is_response(query.method())) {
+      return registry_.acknowledge_report(packet.from.lid, static_cast<uint32_t>(query.header.common.transaction));
+    }
+    accounts_.count_request(query.kind());
+    if (packet.bytes.size() < sizeof(SaHeader) || packet.bytes.size() > kLongestRequest) {
+      return drop(query, Reason::Malformed, "its length is impossible");
+    }
+    if (!registry_.fabric()) return drop(query, Reason::NotReady, "the subnet is not up yet");
+    query.trusted = query.header.key != 0;
+    if (query.trusted && query.header.key != registry_.settings.key) {
+      return drop(query, Reason::WrongKey, "its SA key is not administration.key");
+    }
+    query.payload.resize(std::max(packet.bytes.size(), mad::kMadSize) - sizeof(SaHeader));
+    std::ranges::copy(packet.bytes.subspan(sizeof(SaHeader)), query.payload.begin());
+    if (const auto refusal = check_support(query)) return reply(query, Answer::refused(refusal->reason, refusal->why));
+    enqueue(std::move(query));
+  }
+
+  void enqueue(Query query) {
+    // A port has one turn, however many LIDs it has; and all strangers share one.
+    const PortRef port = registry_.fabric()->find_lid(query.from.lid);
+    const Lid base = port ? registry_.fabric()->port(port).lid : kNoLid;
+    FairQueue& queue = lane(lane_of(query));
+    if (const auto lost = queue.push(base, std::move(query))) {
+      drop(*lost, Reason::Overloaded, "the queue is full, and this port has the most requests in it");
+    }
+    wake();
+  }
+
+  void wake() {
+    if (std::exchange(awake_, true)) return;
+    loop_.post([this, alive = std::weak_ptr(alive_)] {
+      if (!alive.expired()) serve_slice();
+    });
+  }
+
+  void serve_slice() {
+    if (!snapshots_.empty()) {
+      for (auto& snapshot : std::exchange(snapshots_, {})) registry_.update(std::move(snapshot));
+      release_held();
+    }
+    for (int turn = 0; turn < kSliceLength; ++turn) {
+      const bool changed = serve_one(Lane::Change);
+      if (!serve_one(Lane::Lookup) && !changed) break;
+    }
+    serve_one(Lane::Scan);
+    start_if_idle(table_task_, Lane::Table);
+    start_if_idle(reading_task_, Lane::Reading);
+    awake_ = false;
+    if (lane(Lane::Change).size() + lane(Lane::Lookup).size() + lane(Lane::Scan).size() != 0) wake();
+  }
+
+  /// The next request of a lane that is still worth answering, with its requester.
+  std::optional<Query> next_in(Lane which) {
+    std::optional<Query> query = lane(which).pop();
+    if (!query) return std::nullopt;
+    query->requester = registry_.fabric()->find_lid(query->from.lid);
+    if (loop_.now() - query->arrived > kLongestWait) {
+      drop(*query, Reason::Overloaded, "it has waited too long");
+    } else if (query->requester) {
+      return query;
+    } else if (!hold(*query, kHoldForStranger, kMostHeld / 4)) {
+      drop(*query, Reason::UnknownRequester, "no port has this LID");
+    }
+    return std::nullopt;
+  }
+
+  /// False if the lane was empty.
+  bool serve_one(Lane which) {
+    if (lane(which).size() == 0) return false;
+    std::optional<Query> query = next_in(which);
+    if (!query) return true;
+    Answer answer = registry_.answer(*query);
+    if (answer.provisional && hold(*query, kHoldForRepair, kMostHeld)) return true;
+    if (answer.needs_storing && unstored_.size() < kMostHeld) {
+      unstored_.push_back({std::move(*query), std::move(answer)});
+      if (!disk_timer_.pending()) await_disk();
+    } else {
+      reply(*query, std::move(answer));
+    }
+    return true;
+  }
+
+  void start_if_idle(mad::Task& task, Lane which) {
+    if (task.running() || lane(which).size() == 0) return;
+    task = serve_slowly(which);
+    task.start();
+  }
+
+  mad::Task serve_slowly(Lane which) {
+    while (lane(which).size() != 0) {
+      const std::optional<Query> query = next_in(which);
+      if (!query) continue;
+      Answer answer;
+      co_await registry_.answer_slowly(*query, answer);
+      reply(*query, std::move(answer));
+    }
+  }
+
+  /// Puts a request aside for the next snapshot, unless it has waited `longest` or `most` are waiting.
+  bool hold(Query& query, mad::Duration longest, size_t most) {
+    if (loop_.now() - query.arrived >= longest || held_.size() >= most) return false;
+    held_.push_back(std::move(query));
+    if (!holding_timer_.pending()) holding_timer_.start(kHoldingTick, [this] { release_held(); });
+    return true;
+  }
+
+  void release_held() {
+    holding_timer_.cancel();
+    for (Query& query : std::exchange(held_, {})) enqueue(std::move(query));
+  }
+
+  void await_disk() {
+    const auto done = [this, alive = std::weak_ptr(alive_), wait = ++disk_wait_, count = unstored_.size(),
+                       mark = registry_.mark()] {
+      if (alive.expired() || wait != disk_wait_) return;
+      ++disk_wait_;
+      disk_timer_.cancel();
+      registry_.note_stored(mark);
+      for (size_t left = count; left > 0; --left, unstored_.pop_front()) {
+        reply(unstored_.front().query, std::move(unstored_.front().answer));
+      }
+      if (!unstored_.empty()) await_disk();
+    };
+    disk_timer_.start(kHoldForDisk, done);
+    ledger_.flush([done](bool) { done(); });
+  }
+
+  void reply(const Query& query, Answer answer) {
+    answer.conclude(query);
+    if (answer.refusal()) accounts_.count_refusal(registry_.fabric(), query, *answer.refusal());
+    transactor_.transport().send(query.from, answer.reply_to(query), {});
+    accounts_.count_answer(query);
+  }
+
+  void drop(const Query& query, Reason reason, const char* why) {
+    accounts_.count_refusal(registry_.fabric(), query, {reason, why});
+  }
+
+  mad::Transactor& transactor_;
+  mad::EventLoop& loop_;
+  Ledger& ledger_;
+  Accounts accounts_;
+  Registry registry_;
+  std::vector<std::shared_ptr<const Snapshot>> snapshots_;  // Published, and not yet compared with the last.
+  std::array<FairQueue, kLanes> lanes_{FairQueue(kQuickLaneCapacity), FairQueue(kQuickLaneCapacity),
+                                       FairQueue(kSlowLaneCapacity), FairQueue(kSlowLaneCapacity),
+                                       FairQueue(kSlowLaneCapacity)};
+  std::vector<Query> held_;
+  std::deque<Unstored> unstored_;
+  uint64_t disk_wait_ = 0;
+  bool awake_ = false;
+  std::shared_ptr<bool> alive_ = std::make_shared<bool>();
+  mad::Timer holding_timer_;
+  mad::Timer disk_timer_;
+  mad::Task table_task_;
+  mad::Task reading_task_;
+};
+
+Administrator::Administrator(mad::Transactor& transactor, NodeAccess& nodes, Ledger& ledger, Settings settings,
+                             EventSink events)
+    : core_(std::make_unique<Core>(transactor, nodes, ledger, settings, std::move(events))) {}
+
+Administrator::~Administrator() = default;
+
+void Administrator::publish(std::shared_ptr<const Snapshot> snapshot) { core_->publish(std::move(snapshot)); }
+void Administrator::configure(Settings settings) { core_->registry().settings = settings; }
+Stats Administrator::stats() const { return core_->stats(); }
+std::shared_ptr<const std::vector<GroupView>> Administrator::groups() const { return core_->registry().group_views(); }
+bool Administrator::busy() const { return core_->busy(); }
+
+}  // namespace weft::sm::sa

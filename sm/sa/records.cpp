@@ -1,0 +1,338 @@
+#include "sm/sa/records.h"
+
+#include <fmt/format.h>
+
+#include "mad/fields.h"
+#include "sm/sa/components.h"
+#include "sm/sa/settings.h"
+
+namespace weft::sm::sa {
+namespace {
+
+// Every record here starts with a LID, which fits any of a port's LIDs and so is not compared as bits.
+constexpr uint64_t kLidComponent = 1;
+constexpr int16_t kNodeLayout[] = {-16, -16, 8, 8, 8, 8, 64, 64, 64, 16, 16, 32, 8, 24, 512};
+constexpr int16_t kPortInfoLayout[] = {-16, 8,  -8, 64, 64, 16, 16, 32, 16, 16, 8,  8,  8,  8,  4, 4, 4,  4, 2, -3,
+                                       3,   4,  4,  4,  4,  4,  4,  8,  8,  8,  4,  4,  3,  5,  4, 1, 1,  1, 1, 16,
+                                       16,  16, 8,  1,  -2, 5,  -3, 5,  4,  4,  16, -8, 24, 16, 4, 4, -3, 5};
+constexpr int16_t kLinkLayout[] = {-16, 8, 8, -16};
+constexpr int16_t kSwitchInfoLayout[] = {-16, -16, 16, 16, 16, 16, 8, 8, 8, 5, 1, 2, 16, 16, 1, 1, 1, 1, 1, -11, 16};
+constexpr int16_t kSmInfoLayout[] = {-16, -16, 64, -64, -32, 4, 4};
+constexpr int16_t kLinearLayout[] = {-16, 16};
+constexpr int16_t kMulticastLayout[] = {-16, 4, -3, 9};
+constexpr int16_t kGuidInfoLayout[] = {-16, 8, -8, -32, 64, 64, 64, 64, 64, 64, 64, 64};
+constexpr int16_t kPKeyLayout[] = {-16, 16, 8};
+constexpr int16_t kLaneTableLayout[] = {-16, 8, 8};
+constexpr uint64_t kNodeGuidComponent = 1 << 7;
+constexpr uint64_t kPortGuidComponent = 1 << 8;
+constexpr uint64_t kLinkToLidComponent = 1 << 3;
+constexpr int kCapabilitiesComponent = 7;
+constexpr int kCapabilities2Component = 53;
+
+/// Gathers the records that fit a query, from the endpoints that its requester may see.
+class RecordSearch {
+ public:
+  RecordSearch(const Subnet& subnet, const Query& query, Layout layout)
+      : pattern(layout, query.components(), query.payload), subnet_(subnet), query_(query) {
+    if (query.has(kLidComponent)) narrow_to(subnet.fabric.find_lid(Lid{query.record<Be16>().value()}));
+  }
+
+  void narrow_to(PortRef endpoint) { only_ = only_ && *only_ != endpoint ? PortRef{} : endpoint; }
+
+  /// Calls `visit` with each endpoint and its LID.
+  void each_endpoint(const std::function<void(PortRef, Be16)>& visit) const {
+    const auto all = std::span(subnet_.fabric.endpoints());
+    for (const PortRef endpoint : only_ ? std::span(&*only_, *only_ ? 1 : 0) : all) {
+      if (!answer.open_for(query_)) return;
+      const Lid lid = subnet_.lid(endpoint);
+      if (lid != kNoLid && subnet_.may_see(query_.requester, endpoint)) visit(endpoint, raw(lid));
+    }
+  }
+
+  void each_switch(const std::function<void(NodeIndex, Be16)>& visit) const {
+    each_endpoint([&](PortRef endpoint, Be16 lid) {
+      if (subnet_.fabric.is_switch(endpoint.node)) visit(endpoint.node, lid);
+    });
+  }
+
+  /// The same for each port that goes by an endpoint's LID: all those of a switch.
+  void each_port(const std::function<void(PortRef, Be16)>& visit) const {
+    each_endpoint([&](PortRef endpoint, Be16 lid) {
+      if (!subnet_.fabric.is_switch(endpoint.node)) return visit(endpoint, lid);
+      for (const Port& port : subnet_.fabric.node(endpoint.node).ports) visit({endpoint.node, port.number}, lid);
+    });
+  }
+
+  bool offer(std::span<const uint8_t> record) {
+    if (!pattern.fits(record)) return false;
+    answer.add(record);
+    return true;
+  }
+
+  Pattern pattern;
+  Answer answer;
+
+ private:
+  const Subnet& subnet_;
+  const Query& query_;
+  std::optional<PortRef> only_;
+};
+
+Answer find_nodes(const Subnet& subnet, const Query& query) {
+  RecordSearch search(subnet, query, kNodeLayout);
+  const auto wanted = query.record<NodeRecord>();
+  if (query.has(kPortGuidComponent)) {
+    search.narrow_to(subnet.fabric.find_port(Guid{mad::get64(wanted.info, IB_NODE_PORT_GUID_F)}));
+  }
+  const Guid node_guid{mad::get64(wanted.info, IB_NODE_GUID_F)};
+  search.each_endpoint([&](PortRef endpoint, Be16 lid) {
+    if (query.has(kNodeGuidComponent) && subnet.fabric.node(endpoint.node).guid != node_guid) return;
+    const NodeAttributes& node = subnet.attributes(endpoint.node);
+    NodeRecord record{.lid = lid, .description = node.description};
+    std::copy_n(node.node_info.begin(), record.info.size(), record.info.begin());
+    mad::set64(record.info, IB_NODE_PORT_GUID_F, raw(subnet.fabric.port(endpoint).guid));
+    mad::set(record.info, IB_NODE_LOCAL_PORT_F, raw(endpoint.port));
+    search.offer(bytes_of(record));
+  });
+  return std::move(search.answer);
+}
+
+Answer find_port_infos(const Subnet& subnet, const Query& query) {
+  RecordSearch search(subnet, query, kPortInfoLayout);
+  if (query.header.common.modifier >> 31 != 0) search.pattern.match_set_bits_only(kCapabilitiesComponent);
+  if ((query.header.common.modifier >> 30 & 1) != 0) search.pattern.match_set_bits_only(kCapabilities2Component);
+  // Anyone knows the default key, so it must not open the way to M_Keys.
+  const bool shows_keys = query.trusted && query.header.key != Settings().key;
+  search.each_port([&](PortRef port, Be16 lid) {
+    const PortAttributes& known = subnet.attributes(port);
+    if (!known.info_known) return;
+    PortInfoRecord record{.lid = lid, .port = raw(port.port), .info = known.info};
+    if (!shows_keys) mad::set64(record.info, IB_PORT_MKEY_F, 0);
+    search.offer(bytes_of(record));
+  });
+  return std::move(search.answer);
+}
+
+Answer find_links(const Subnet& subnet, const Query& query) {
+  RecordSearch search(subnet, query, kLinkLayout);
+  const PortRef far_end = subnet.fabric.find_lid(Lid{query.record<LinkRecord>().to_lid.value()});
+  search.each_port([&](PortRef port, Be16 lid) {
+    const PortRef peer = subnet.fabric.port(port).peer;
+    if (!peer || (query.has(kLinkToLidComponent) && subnet.endpoint_of(peer) != far_end)) return;
+    if (!subnet.may_see(query.requester, peer)) return;
+    search.offer(bytes_of(LinkRecord{lid, raw(port.port), raw(peer.port), raw(subnet.lid(peer))}));
+  });
+  return std::move(search.answer);
+}
+
+Answer find_switch_infos(const Subnet& subnet, const Query& query) {
+  RecordSearch search(subnet, query, kSwitchInfoLayout);
+  search.each_switch([&](NodeIndex node, Be16 lid) {
+    SwitchInfoRecord record{.lid = lid};
+    std::copy_n(subnet.attributes(node).switch_info.begin(), record.info.size(), record.info.begin());
+    search.offer(bytes_of(record));
+  });
+  return std::move(search.answer);
+}
+
+Answer find_managers(const Subnet& subnet, const Query& query) {
+  RecordSearch search(subnet, query, kSmInfoLayout);
+  std::map<Guid, PeerManager> managers{{subnet.snapshot.self.guid, subnet.snapshot.self}};
+  for (const PeerManager& manager : subnet.snapshot.managers) managers.emplace(manager.guid, manager);
+  search.each_endpoint([&](PortRef endpoint, Be16 lid) {
+    const auto found = managers.find(subnet.fabric.port(endpoint).guid);
+    if (found == managers.end()) return;
+    const auto standing = static_cast<uint8_t>(found->second.priority << 4 | raw(found->second.state));
+    search.offer(bytes_of(SmInfoRecord{.lid = lid, .guid = raw(found->first), .priority_and_state = standing}));
+  });
+  return std::move(search.answer);
+}
+
+Answer find_linear_blocks(const Subnet& subnet, const Query& query) {
+  RecordSearch search(subnet, query, kLinearLayout);
+  search.each_switch([&](NodeIndex node, Be16 lid) {
+    const TableRow& row = subnet.snapshot.tables.rows[node];
+    for (size_t first = 0; row && first < row->size(); first += kLidsPerBlock) {
+      BlockRecord record{.lid = lid, .index = first / kLidsPerBlock};
+      std::copy_n(row->begin() + first, kLidsPerBlock, record.block.begin());
+      search.offer(bytes_of(record));
+    }
+  });
+  return std::move(search.answer);
+}
+
+Answer find_guid_blocks(const Subnet& subnet, const Query& query) {
+  RecordSearch search(subnet, query, kGuidInfoLayout);
+  search.each_endpoint([&](PortRef endpoint, Be16) {
+    for (int block = 0; block * 8 < guid_capacity(subnet, endpoint); ++block) {
+      search.offer(bytes_of(guid_record(subnet, endpoint, block)));
+    }
+  });
+  return std::move(search.answer);
+}
+
+/// Takes the blocks of port tables from the snapshot, and lists those that it lacks.
+class PortTableSearch {
+ public:
+  PortTableSearch(const Subnet& subnet, const Query& query, std::vector<Reading>& readings)
+      : search_(subnet, query, query.kind() == Kind::PKeyTable ? kPKeyLayout : kLaneTableLayout),
+        subnet_(subnet),
+        kind_(query.kind()),
+        readings_(readings) {}
+
+  Answer run() {
+    search_.each_port([&](PortRef port, Be16 lid) {
+      if (readings_.size() > kMostReadings) return;
+      if (kind_ == Kind::PKeyTable) return add_pkeys(port, lid);
+      // A port without a link has no lanes; so it is with a switch's port 0 unless that is a real port.
+      const Node& node = subnet_.fabric.node(port.node);
+      if (raw(port.port) == 0 ? !node.enhanced_port0 : !node.port(port.port).peer) return;
+      kind_ == Kind::SlToVl ? add_lane_maps(port, lid) : add_arbitration(port, lid);
+    });
+    if (readings_.size() <= kMostReadings) return std::move(search_.answer);
+    return Answer::refused(Reason::TableTooLarge,
+                           fmt::format("over {} blocks would have to be read from ports; name a LID", kMostReadings));
+  }
+
+ private:
+  bool is_switch(PortRef port) const { return subnet_.fabric.is_switch(port.node); }
+
+  const mad::Attribute* known_block(PortRef port, uint16_t attribute, uint32_t modifier) const {
+    const auto& blocks = subnet_.attributes(port).blocks;
+    const auto found = blocks.find({attribute, modifier});
+    return found == blocks.end() ? nullptr : &found->second;
+  }
+
+  void add(BlockRecord record, const mad::Attribute* known, PortRef port, uint16_t attribute, uint32_t modifier) {
+    if (known != nullptr) record.block = *known;
+    const size_t index = search_.answer.count();
+    const bool fits = search_.offer(bytes_of(record).first(kind_ == Kind::SlToVl ? kSlToVlRecordSize : sizeof record));
+    if (fits && known == nullptr) {
+      readings_.push_back({index, subnet_.fabric.key(subnet_.endpoint_of(port)), attribute, modifier});
+    }
+  }
+
+  void add_pkeys(PortRef port, Be16 lid) {
+    constexpr size_t kKeysPerBlock = 32;
+    const NodeAttributes& node = subnet_.attributes(port.node);
+    const bool external = is_switch(port) && raw(port.port) != 0;
+    const size_t slots = external ? mad::get(node.switch_info, IB_SW_PARTITION_ENFORCE_CAP_F)
+                                  : mad::get(node.node_info, IB_NODE_PARTITION_CAP_F);
+    const std::vector<uint16_t>& pkeys = subnet_.attributes(port).pkeys;
+    for (size_t first = 0; first < slots; first += kKeysPerBlock) {
+      const size_t end = std::min(slots, first + kKeysPerBlock);
+      std::array<Be16, kKeysPerBlock> keys{};
+      for (size_t slot = first; slot < std::min(end, pkeys.size()); ++slot) keys[slot - first] = pkeys[slot];
+      const auto block = std::bit_cast<mad::Attribute>(keys);
+      const uint32_t number = first / kKeysPerBlock;
+      add({.lid = lid, .index = number, .pkey_port = raw(port.port)}, end <= pkeys.size() ? &block : nullptr, port,
+          mad::attribute::kPKeyTable, (external ? raw(port.port) << 16 : 0) | number);
+    }
+  }
+
+  void add_lane_maps(PortRef port, Be16 lid) {
+    constexpr uint16_t kTable = mad::attribute::kSlToVlTable;
+    constexpr uint32_t kEveryInput = 0x20000;
+    if (!is_switch(port)) return add({.lid = lid}, known_block(port, kTable, 0), port, kTable, 0);
+    const mad::Attribute* known = known_block(port, kTable, kEveryInput | raw(port.port));
+    for (int input = 0; input <= subnet_.fabric.node(port.node).port_count(); ++input) {
+      const uint32_t ports = input << 8 | raw(port.port);
+      add({.lid = lid, .index = ports}, known, port, kTable, ports);
+    }
+  }
+
+  void add_arbitration(PortRef port, Be16 lid) {
+    constexpr uint16_t kTable = mad::attribute::kVlArbitrationTable;
+    const mad::Attribute& info = subnet_.attributes(port).info;
+    for (uint32_t block = 1; block <= 4; ++block) {
+      const uint32_t entries = mad::get(info, block <= 2 ? IB_PORT_VL_ARBITRATION_LOW_CAP_F  //
+                                                         : IB_PORT_VL_ARBITRATION_HIGH_CAP_F);
+      if (entries <= (block % 2 == 0 ? 32U : 0U)) continue;
+      const uint32_t modifier = block << 16 | raw(port.port);
+      add({.lid = lid, .index = raw(port.port) << 8 | block}, known_block(port, kTable, modifier), port, kTable,
+          modifier);
+    }
+  }
+
+  RecordSearch search_;
+  const Subnet& subnet_;
+  Kind kind_;
+  std::vector<Reading>& readings_;
+};
+
+}  // namespace
+
+Answer class_port_info() {
+  // Subscriptions, the optional records, multicast, MultiPathRecords, and matching on part of a capability mask.
+  constexpr uint16_t kCapabilities = 1 << 1 | 1 << 8 | 1 << 9 | 1 << 10 | 1 << 13;
+  // QoS, MulticastFDBTop, alias GUIDs, whole PortInfoRecords, extended speeds, matching on part of the second mask,
+  // send-only full members, 2x links, HDR and NDR.
+  constexpr uint32_t kCapabilities2 =
+      1 << 1 | 1 << 3 | 1 << 5 | 1 << 6 | 1 << 7 | 1 << 10 | 1 << 12 | 1 << 13 | 1 << 15 | 1 << 17;
+  constexpr uint32_t kResponseTime = 18;  // About a second.
+  return Answer::with(
+      ClassPortInfo{.capabilities = kCapabilities, .capabilities2_and_time = kCapabilities2 << 5 | kResponseTime});
+}
+
+bool names_one_node(const Query& query) {
+  return query.has(kLidComponent) || (query.kind() == Kind::Node && query.has(kPortGuidComponent));
+}
+
+Answer find_records(const Subnet& subnet, const Query& query) {
+  switch (query.kind()) {
+    case Kind::Node:
+      return find_nodes(subnet, query);
+    case Kind::PortInfo:
+      return find_port_infos(subnet, query);
+    case Kind::Link:
+      return find_links(subnet, query);
+    case Kind::SwitchInfo:
+      return find_switch_infos(subnet, query);
+    case Kind::SmInfo:
+      return find_managers(subnet, query);
+    case Kind::LinearTable:
+      return find_linear_blocks(subnet, query);
+    default:
+      return find_guid_blocks(subnet, query);
+  }
+}
+
+Answer find_multicast_blocks(const Subnet& subnet, const Query& query, const MulticastBlocks& blocks) {
+  RecordSearch search(subnet, query, kMulticastLayout);
+  search.each_switch([&](NodeIndex index, Be16 lid) {
+    const Node& node = subnet.fabric.node(index);
+    for (int block = 0; block < blocks.count; ++block) {
+      for (int position = 0; position <= node.port_count() / 16; ++position) {
+        BlockRecord record{.lid = lid, .index = position << 12 | block};
+        const auto found = blocks.content.find({node.guid, static_cast<uint32_t>(position) << 28 | block});
+        if (found != blocks.content.end()) record.block = found->second;
+        search.offer(bytes_of(record));
+      }
+    }
+  });
+  return std::move(search.answer);
+}
+
+Answer find_port_tables(const Subnet& subnet, const Query& query, std::vector<Reading>& readings) {
+  if (query.kind() == Kind::PKeyTable && !query.trusted) {
+    return Answer::refused(Reason::Untrusted, "P_Key tables are shown only with the SA key");
+  }
+  return PortTableSearch(subnet, query, readings).run();
+}
+
+BlockRecord guid_record(const Subnet& subnet, PortRef endpoint, int block) {
+  const Port& port = subnet.fabric.port(endpoint);
+  std::array<Be64, 8> guids{};
+  if (block == 0) guids[0] = raw(port.guid);
+  const auto& slots = subnet.aliases.in_slot;
+  const auto end = slots.lower_bound({port.guid, block * 8 + 8});
+  for (auto at = slots.lower_bound({port.guid, block * 8}); at != end; ++at)
+    guids[at->first.second % 8] = raw(at->second);
+  return {.lid = raw(port.lid), .index = block << 8, .block = std::bit_cast<mad::Attribute>(guids)};
+}
+
+int guid_capacity(const Subnet& subnet, PortRef endpoint) {
+  return std::max<int>(1, mad::get(subnet.attributes(endpoint).info, IB_PORT_GUID_CAP_F));
+}
+
+}  // namespace weft::sm::sa

@@ -1,0 +1,82 @@
+#pragma once
+
+// All that the SA knows: the newest snapshot, and what hosts have registered. It answers one query at a time;
+// administrator.cpp decides whose turn it is.
+
+#include <memory>
+
+#include "sm/sa/accounts.h"
+#include "sm/sa/aliases.h"
+#include "sm/sa/membership.h"
+#include "sm/sa/multicast_tables.h"
+#include "sm/sa/services.h"
+#include "sm/sa/subscriptions.h"
+
+namespace weft::sm::sa {
+
+/// What a query costs, and so where it waits.
+enum class Lane : uint8_t {
+  Change,   ///< Joins, leaves and other registrations.
+  Lookup,   ///< One path, or one node's records.
+  Scan,     ///< Goes through what hosts have registered, on the event loop.
+  Table,    ///< Goes through the snapshot, on the pool.
+  Reading,  ///< May have to ask the ports.
+};
+constexpr size_t kLanes = 5;
+
+Lane lane_of(const Query& query);
+/// Refuses an attribute that the SA does not have, or a method that the attribute does not.
+std::optional<Refusal> check_support(const Query& query);
+
+class Registry {
+ public:
+  Registry(mad::Transactor& transactor, NodeAccess& nodes, Ledger& ledger, Settings initial, Accounts& accounts);
+
+  void update(std::shared_ptr<const Snapshot> snapshot);
+  /// Null before the first update().
+  const Fabric* fabric() const { return snapshot_ ? snapshot_->fabric.get() : nullptr; }
+
+  /// For the first three lanes.
+  Answer answer(const Query& query);
+  /// For the other two. The query's requester must be of fabric().
+  mad::Task answer_slowly(const Query& query, Answer& answer);
+  /// Says that the ledger holds the groups up to this mark().
+  void note_stored(uint64_t mark) { stored_serial_ = std::max(stored_serial_, mark); }
+  uint64_t mark() const { return groups_.last_serial(); }
+  void acknowledge_report(Lid from, uint32_t transaction) { subscriptions_.acknowledge(from, transaction); }
+
+  void fill(Stats& stats) const;
+  std::shared_ptr<const std::vector<GroupView>> group_views();
+  bool busy() const { return tables_.busy(); }
+
+  Settings settings;
+
+ private:
+  Subnet subnet() const;
+  void compare_ports(const Subnet& before, const Subnet& after);
+  void compare_port(const Subnet& before, PortRef was, const Subnet& after, PortRef port);
+  void announce(Trap trap, const Subnet& subnet, PortRef port);
+  void alias_changed(PortRef port, Guid alias, bool added);
+  Answer answer_member(const Subnet& subnet, const Query& query);
+  Answer answer_path(const Subnet& subnet, const Query& query) const;
+  mad::Task read_blocks(std::vector<Reading> readings, Answer& answer);
+
+  mad::Transactor& transactor_;
+  NodeAccess& nodes_;
+  Accounts& accounts_;
+  std::shared_ptr<const Snapshot> snapshot_;
+  bool mending_ = false;
+  std::optional<CommonLink> common_link_;
+  uint64_t stored_serial_ = 0;
+  std::shared_ptr<const std::vector<GroupView>> views_;
+  std::pair<uint64_t, uint64_t> views_version_;
+  Services services_;
+  Subscriptions subscriptions_;
+  Aliases aliases_;
+  Groups groups_;
+  MulticastTables tables_;
+  mad::Timer mending_timer_;
+  mad::Timer rejoin_timer_;
+};
+
+}  // namespace weft::sm::sa
