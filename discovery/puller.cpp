@@ -1,0 +1,221 @@
+#include "discovery/puller.h"
+
+#include <fmt/format.h>
+#include <spdlog/spdlog.h>
+
+#include <utility>
+
+#include "discovery/records.h"
+
+namespace weft::discovery {
+namespace {
+
+constexpr std::chrono::seconds kPullKeepAlive{30}, kPullAnswerLimit{30}, kLongestPullPause{15};
+/// For targets that send no events.
+constexpr std::chrono::seconds kRereadInterval{60};
+constexpr uint16_t kEventCommandId = kQueueDepth - 1;
+/// Every controller can send this much at once.
+constexpr uint32_t kPullPiece = 4096;
+constexpr int kMostPullTries = 10;
+
+wire::Command fabrics_command(wire::FabricsType type) { return {.opcode = wire::Opcode::Fabrics, .fctype = type}; }
+
+wire::Command property_command(wire::FabricsType type, uint32_t offset, uint32_t value) {
+  wire::Command command = fabrics_command(type);
+  command.cdw11 = offset;
+  command.cdw12 = value;
+  return command;
+}
+
+}  // namespace
+
+Puller::Puller(Loop& loop, PullTarget target, std::function<void(const std::vector<Entry>&)> pulled)
+    : loop_(loop), target_(std::move(target)), pulled_(std::move(pulled)) {}
+
+Puller::~Puller() {
+  if (link_) link_->shut();
+}
+
+void Puller::tick(TimePoint now) {
+  if (!link_) {
+    if (now < due_) return;
+    try {
+      link_ = (target_.address.transport == Transport::Tcp ? connect_tcp : connect_rdma)(loop_, target_.address, *this);
+      connecting_ = true;
+      due_ = now + kPullAnswerLimit;
+    } catch (const Error& error) {
+      on_failure(error.what());
+    }
+  } else if (connecting_ || next_) {
+    if (now > due_) on_failure("it does not answer");
+  } else if (now >= read_due_) {
+    begin_reading();
+  } else if (now >= due_) {
+    ask("Keep Alive", {.opcode = wire::Opcode::KeepAlive}, [](uint64_t, ByteView) {});
+  }
+}
+
+void Puller::on_failure(const std::string& why) {
+  if (link_) std::exchange(link_, nullptr)->shut();
+  next_ = nullptr;
+  pause_ = std::clamp<Duration>(2 * pause_, std::chrono::seconds(1), kLongestPullPause);
+  due_ = loop_.now() + pause_;
+  if (std::exchange(problem_, why) == why) return;
+  loop_.warn("pull", fmt::format("cannot pull from {}: {}; its {} entries stand, and it will be tried again",
+                                 to_string(target_.address), why, entries_.size()));
+}
+
+void Puller::ask(const char* what, wire::Command command, Step next, uint32_t length_in, ByteView data_out) {
+  if (!link_) return;
+  command.flags = wire::Command::kUsesSgl;
+  command.id = command_id_ = (command_id_ + 1) % kEventCommandId;
+  asked_ = what;
+  next_ = std::move(next);
+  expected_length_ = length_in;
+  due_ = loop_.now() + kPullAnswerLimit;
+  link_->submit(command, data_out, length_in);
+}
+
+void Puller::on_completion(const wire::Completion& completion, ByteView data) {
+  const wire::Status status = completion.status();
+  if (completion.id == kEventCommandId) {
+    if (status != wire::Status::Success) return;
+    read_due_ = {};
+    request_event();
+    return tick(loop_.now());
+  }
+  if (!next_ || completion.id != command_id_) return on_failure("it answered a command that was not sent");
+  const Step next = std::exchange(next_, nullptr);
+  due_ = loop_.now() + kPullKeepAlive / 3;
+  try {
+    if (status == wire::Status::RestartDiscovery) return begin_reading();
+    if (status != wire::Status::Success) {
+      throw Error(fmt::format("it refused {} with status {:#x}", asked_, static_cast<int>(status)));
+    }
+    if (data.size() < expected_length_) throw Error(fmt::format("its answer to {} is cut short", asked_));
+    next(completion.result, data.first(expected_length_));
+  } catch (const Error& error) {
+    on_failure(error.what());
+  }
+}
+
+void Puller::on_ready() {
+  connecting_ = false;
+  tries_ = 0;
+  wire::ConnectData data{.cntlid = kAnyController};
+  // Targets insist that a host NQN keeps one identifier, and that no other has it.
+  const wire::Le64 of_name = std::hash<std::string>()(target_.host_nqn);
+  std::ranges::copy(wire::bytes_of(of_name), data.hostid.end() - sizeof of_name);
+  std::ranges::copy(wire::kPullerMark, data.hostid.begin());
+  wire::set_text(data.subnqn, target_.nqn);
+  wire::set_text(data.hostnqn, target_.host_nqn);
+  wire::Command command = fabrics_command(wire::FabricsType::Connect);
+  command.cdw11 = kQueueDepth - 1;
+  command.cdw12 = std::chrono::milliseconds(kPullKeepAlive).count();
+  Step next = [this](uint64_t result, ByteView) {
+    if ((result & wire::kAuthenticationWanted) != 0)
+      throw Error("it demands authentication, which pulling does not do");
+    enable();
+  };
+  ask("Connect", command, std::move(next), 0, wire::bytes_of(data));
+}
+
+void Puller::enable() {
+  constexpr uint32_t kEntrySizes = 0x460000;
+  ask("Property Set",
+      property_command(wire::FabricsType::PropertySet, wire::kConfiguration, kEntrySizes | wire::kEnable),
+      [this](uint64_t, ByteView) { await_ready(); });
+}
+
+void Puller::await_ready() {
+  constexpr int kMostPolls = 1000;
+  if (++tries_ > kMostPolls) throw Error("it does not become ready");
+  ask("Property Get", property_command(wire::FabricsType::PropertyGet, wire::kControllerStatus, 0),
+      [this](uint64_t status, ByteView) { (status & wire::kReady) != 0 ? subscribe() : await_ready(); });
+}
+
+void Puller::subscribe() {
+  tries_ = 0;
+  Step next = [this](uint64_t, ByteView data) {
+    if ((wire::load<wire::Identity>(data).oaes & wire::kLogChangeNotices) == 0) return begin_reading();
+    ask("Set Features",
+        {.opcode = wire::Opcode::SetFeatures, .cdw10 = wire::kEventFeature, .cdw11 = wire::kLogChangeNotices},
+        [this](uint64_t, ByteView) {
+          request_event();
+          begin_reading();
+        });
+  };
+  ask("Identify", {.opcode = wire::Opcode::Identify, .cdw10 = wire::kIdentifyController}, std::move(next),
+      sizeof(wire::Identity));
+}
+
+void Puller::request_event() {
+  if (link_)
+    link_->submit({.opcode = wire::Opcode::EventRequest, .flags = wire::Command::kUsesSgl, .id = kEventCommandId}, {},
+                  0);
+}
+
+void Puller::read_piece(uint64_t offset, uint32_t length, Step next) {
+  const wire::Command command{.opcode = wire::Opcode::GetLogPage,
+                              .cdw10 = (length / 4 - 1) << 16 | wire::kDiscoveryLog,
+                              .cdw12 = static_cast<uint32_t>(offset)};
+  ask("Get Log Page", command, std::move(next), length);
+}
+
+void Puller::begin_reading() {
+  if (++tries_ > kMostPullTries) return on_failure("its log changes faster than it can be read");
+  read_due_ = loop_.now() + kRereadInterval;
+  read_piece(0, sizeof(wire::LogHeader), [this](uint64_t, ByteView data) {
+    const auto header = wire::load<wire::LogHeader>(data);
+    if (header.recfmt != 0) throw Error("its log has an unknown format");
+    if (header.numrec > kMostEntries) throw Error(fmt::format("its log has more than {} entries", kMostEntries));
+    generation_ = header.genctr;
+    records_ = header.numrec;
+    records_read_ = 0;
+    reading_.clear();
+    read_records();
+  });
+}
+
+void Puller::read_records() {
+  constexpr size_t kSize = sizeof(wire::Record);
+  if (records_read_ == records_) {
+    return read_piece(0, sizeof(wire::LogHeader), [this](uint64_t, ByteView data) {
+      wire::load<wire::LogHeader>(data).genctr == generation_ ? end_reading() : begin_reading();
+    });
+  }
+  const uint32_t length = std::min<uint64_t>(kPullPiece, (records_ - records_read_) * kSize);
+  read_piece(sizeof(wire::LogHeader) + records_read_ * kSize, length, [this](uint64_t, ByteView data) {
+    for (; !data.empty(); data = data.subspan(kSize), ++records_read_) take_record(wire::load<wire::Record>(data));
+    read_records();
+  });
+}
+
+void Puller::take_record(const wire::Record& record) {
+  // Older targets list themselves as a subsystem.
+  if (record.subtype != static_cast<uint8_t>(EntryKind::Subsystem) || wire::text_of(record.nqn) == kWellKnownNqn)
+    return;
+  try {
+    Entry entry = to_entry(record, target_.address.host);
+    entry.source = Source::Pull;
+    entry.owner = to_string(target_.address);
+    if (entry.address.host == target_.address.host) entry.port_guid = target_.port_guid;
+    reading_.push_back(std::move(entry));
+  } catch (const Error& error) {
+    loop_.warn("pulled entry", fmt::format("skipped an entry of {}: {}", to_string(target_.address), error.what()));
+  }
+}
+
+void Puller::end_reading() {
+  const bool was_out_of_reach = !std::exchange(problem_, "").empty();
+  if (was_out_of_reach) spdlog::info("nvme: pulled {} entries from {}", reading_.size(), to_string(target_.address));
+  pause_ = {};
+  tries_ = 0;
+  if (was_out_of_reach || reading_ != entries_) {
+    entries_ = std::exchange(reading_, {});
+    pulled_(entries_);
+  }
+  tick(loop_.now());  // An event may have come meanwhile.
+}
+
+}  // namespace weft::discovery

@@ -1,0 +1,209 @@
+#include "discovery/store.h"
+
+#include <SQLiteCpp/SQLiteCpp.h>
+#include <fmt/format.h>
+#include <sqlite3.h>
+
+#include <iterator>
+#include <sstream>
+
+namespace weft::discovery {
+namespace {
+
+constexpr const char* kStoreSchema = R"(
+  CREATE TABLE entries (
+    nqn TEXT NOT NULL, transport INTEGER NOT NULL, address TEXT NOT NULL, port INTEGER NOT NULL,
+    kind INTEGER NOT NULL, provider INTEGER NOT NULL, pkey INTEGER NOT NULL, port_guid INTEGER NOT NULL,
+    port_id INTEGER NOT NULL, controller_id INTEGER NOT NULL, admin_queue_size INTEGER NOT NULL,
+    requirements INTEGER NOT NULL, security INTEGER NOT NULL, source INTEGER NOT NULL, owner TEXT NOT NULL,
+    allowed_hosts TEXT,
+    PRIMARY KEY (nqn, transport, address, port)) WITHOUT ROWID;
+  CREATE TABLE hosts (
+    nqn TEXT NOT NULL, transport INTEGER NOT NULL, address TEXT NOT NULL, port INTEGER NOT NULL,
+    id BLOB NOT NULL, name TEXT NOT NULL, version TEXT NOT NULL, symbolic_name TEXT NOT NULL,
+    PRIMARY KEY (nqn, transport, address, port)) WITHOUT ROWID;)";
+
+/// The file opens, but what it holds is not what was written.
+struct DamagedStore : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+template <class Enum>
+Enum enum_in(const SQLite::Column& column, Enum first, Enum last) {
+  const int value = column.getInt();
+  if (value < static_cast<int>(first) || value > static_cast<int>(last)) {
+    throw DamagedStore(fmt::format("{} is {}", column.getName(), value));
+  }
+  return static_cast<Enum>(value);
+}
+
+Address address_in_row(const SQLite::Statement& row) {
+  return {enum_in(row.getColumn(1), Transport::Rdma, Transport::Tcp), row.getColumn(2).getString(), row.getColumn(3)};
+}
+
+Entry entry_in_row(const SQLite::Statement& row) {
+  Entry entry{.kind = enum_in(row.getColumn(4), EntryKind::Referral, EntryKind::Subsystem),
+              .nqn = row.getColumn(0).getString(),
+              .address = address_in_row(row),
+              .provider = enum_in(row.getColumn(5), Provider::Unspecified, Provider::Iwarp),
+              .pkey = row.getColumn(6),
+              .port_guid = static_cast<uint64_t>(row.getColumn(7).getInt64()),
+              .port_id = row.getColumn(8),
+              .controller_id = row.getColumn(9),
+              .admin_queue_size = row.getColumn(10),
+              .requirements = row.getColumn(11),
+              .security = row.getColumn(12),
+              .source = enum_in(row.getColumn(13), Source::Operator, Source::Registration),
+              .owner = row.getColumn(14).getString()};
+  if (!row.getColumn(15).isNull()) {
+    std::istringstream names(row.getColumn(15).getString());
+    entry.allowed_hosts.emplace(std::istream_iterator<std::string>(names), std::istream_iterator<std::string>());
+  }
+  return entry;
+}
+
+StoreChange read_tables(SQLite::Database& database) {
+  StoreChange all;
+  for (SQLite::Statement row(database, "SELECT * FROM entries"); row.executeStep();) {
+    all.entries.push_back(entry_in_row(row));
+  }
+  for (SQLite::Statement row(database, "SELECT * FROM hosts"); row.executeStep();) {
+    all.hosts.push_back({row.getColumn(0).getString(), address_in_row(row), row.getColumn(4).getString(),
+                         row.getColumn(5).getString(), row.getColumn(6).getString(), row.getColumn(7).getString()});
+  }
+  return all;
+}
+
+void bind_key(SQLite::Statement& statement, const Entry::Key& key) {
+  const auto& [nqn, address] = key;
+  statement.reset();
+  statement.clearBindings();
+  statement.bind(1, nqn);
+  statement.bind(2, static_cast<int>(address.transport));
+  statement.bind(3, address.host);
+  statement.bind(4, int{address.port});
+}
+
+void delete_rows(SQLite::Database& database, const char* table, const std::vector<Entry::Key>& keys) {
+  SQLite::Statement statement(
+      database, fmt::format("DELETE FROM {} WHERE nqn = ? AND transport = ? AND address = ? AND port = ?", table));
+  for (const auto& key : keys) {
+    bind_key(statement, key);
+    statement.exec();
+  }
+}
+
+void write_entries(SQLite::Database& database, const std::vector<Entry>& entries) {
+  SQLite::Statement statement(database, "REPLACE INTO entries VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)");
+  for (const Entry& entry : entries) {
+    bind_key(statement, entry.key());
+    int column = 4;
+    for (const int64_t number : std::initializer_list<int64_t>{
+             static_cast<int>(entry.kind), static_cast<int>(entry.provider), entry.pkey,
+             static_cast<int64_t>(entry.port_guid), entry.port_id, entry.controller_id, entry.admin_queue_size,
+             entry.requirements, entry.security, static_cast<int>(entry.source)}) {
+      statement.bind(++column, number);
+    }
+    statement.bind(++column, entry.owner);
+    if (entry.allowed_hosts) statement.bind(++column, fmt::format("{}", fmt::join(*entry.allowed_hosts, " ")));
+    statement.exec();
+  }
+}
+
+void write_hosts(SQLite::Database& database, const std::vector<HostRecord>& hosts) {
+  SQLite::Statement statement(database, "REPLACE INTO hosts VALUES (?,?,?,?,?,?,?,?)");
+  for (const HostRecord& host : hosts) {
+    bind_key(statement, host.key());
+    statement.bind(5, host.id.data(), static_cast<int>(host.id.size()));
+    statement.bind(6, host.name);
+    statement.bind(7, host.version);
+    statement.bind(8, host.symbolic_name);
+    statement.exec();
+  }
+}
+
+bool means_damage(const SQLite::Exception& error) {
+  const int code = error.getErrorCode();
+  return code == SQLITE_CORRUPT || code == SQLITE_NOTADB || code == SQLITE_ERROR;  // The last: a table is missing.
+}
+
+}  // namespace
+
+Store::Store(std::filesystem::path file) : file_(std::move(file)) {}
+
+Store::~Store() = default;
+
+StoreChange Store::load(std::string& trouble) {
+  try {
+    try {
+      return open_and_read();
+    } catch (const DamagedStore& damage) {
+      trouble = fmt::format("{} is damaged ({}) and was set aside as {}; add or register its entries again",
+                            file_.string(), damage.what(), set_aside().string());
+      return open_and_read();
+    }
+  } catch (const Error&) {
+    throw;
+  } catch (const std::exception& error) {
+    trouble =
+        fmt::format("cannot open {}: {}; registrations are refused until that is mended", file_.string(), error.what());
+    return {};
+  }
+}
+
+StoreChange Store::open_and_read() try {
+  constexpr int kBusyMilliseconds = 2000;
+  auto database = std::make_unique<SQLite::Database>(file_.empty() ? ":memory:" : file_.string(),
+                                                     SQLite::OPEN_READWRITE | SQLite::OPEN_CREATE, kBusyMilliseconds);
+  const int format = database->execAndGet("PRAGMA user_version").getInt();
+  if (format > kFormat) {
+    throw Error(fmt::format("{} has format {}, but this version of Weft reads up to {}; upgrade, or move the file away",
+                            file_.string(), format, kFormat));
+  }
+  const std::string verdict = database->execAndGet("PRAGMA quick_check(1)").getString();
+  if (verdict != "ok") throw DamagedStore(plain_text(verdict));
+  database->exec("PRAGMA synchronous = EXTRA");
+  if (format == 0) database->exec(fmt::format("BEGIN; {} PRAGMA user_version = {}; COMMIT", kStoreSchema, kFormat));
+  StoreChange all = read_tables(*database);
+  database_ = std::move(database);
+  return all;
+} catch (const SQLite::Exception& error) {
+  if (means_damage(error)) throw DamagedStore(error.what());
+  throw;
+}
+
+std::filesystem::path Store::set_aside() {
+  std::filesystem::path aside;
+  for (int n = 1; aside.empty() || std::filesystem::exists(aside); ++n) {
+    aside = fmt::format("{}.damaged-{}", file_.string(), n);
+  }
+  std::filesystem::rename(file_, aside);
+  std::error_code absent;
+  std::filesystem::rename(file_.string() + "-journal", aside.string() + "-journal", absent);
+  return aside;
+}
+
+void Store::commit(const std::vector<StoreChange>& changes) {
+  try {
+    if (!database_) {
+      // The disk may have been mended since the start. Rows found only now would be missing from memory.
+      const StoreChange found = open_and_read();
+      if (found.touches_entries() || found.touches_hosts()) {
+        database_.reset();
+        throw Error("it could not be read at the start; restart weftd");
+      }
+    }
+    SQLite::Transaction transaction(*database_);
+    for (const StoreChange& change : changes) {
+      delete_rows(*database_, "entries", change.removed_entries);
+      delete_rows(*database_, "hosts", change.removed_hosts);
+      write_entries(*database_, change.entries);
+      write_hosts(*database_, change.hosts);
+    }
+    transaction.commit();
+  } catch (const std::exception& error) {
+    throw Error(fmt::format("cannot write {}: {}", file_.string(), error.what()));
+  }
+}
+
+}  // namespace weft::discovery

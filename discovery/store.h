@@ -1,0 +1,50 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "discovery/entry.h"
+
+namespace SQLite {
+class Database;
+}
+
+namespace weft::discovery {
+
+/// Removals take effect before additions.
+struct StoreChange {
+  std::vector<Entry::Key> removed_entries;
+  std::vector<Entry> entries;
+  std::vector<Entry::Key> removed_hosts;
+  std::vector<HostRecord> hosts;
+
+  bool touches_entries() const { return !removed_entries.empty() || !entries.empty(); }
+  bool touches_hosts() const { return !removed_hosts.empty() || !hosts.empty(); }
+};
+
+/// The SQLite file that keeps registrations and operators' entries. One thread uses it at a time.
+class Store {
+ public:
+  static constexpr int kFormat = 1;
+
+  /// With an empty path, nothing outlives the object.
+  explicit Store(std::filesystem::path file);
+  ~Store();
+
+  /// Gives all that is stored. A damaged file is set aside, and one that cannot be opened is left alone: `trouble`
+  /// then says so. Throws Error only for a newer format.
+  StoreChange load(std::string& trouble);
+  /// Returns once all of the changes are on disk. Throws Error, with none of them made.
+  void commit(const std::vector<StoreChange>& changes);
+
+ private:
+  StoreChange open_and_read();
+  std::filesystem::path set_aside();
+
+  std::filesystem::path file_;
+  std::unique_ptr<SQLite::Database> database_;
+};
+
+}  // namespace weft::discovery

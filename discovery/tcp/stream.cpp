@@ -1,0 +1,105 @@
+#include "discovery/tcp/stream.h"
+
+#include <fcntl.h>
+#include <netinet/tcp.h>
+
+#include <boost/asio/write.hpp>
+
+namespace weft::discovery {
+
+PduStream::PduStream(Loop& loop, Socket socket, uint32_t most_data)
+    : loop_(loop), socket_(std::move(socket)), reader_(most_data) {}
+
+void PduStream::begin() {
+  const auto set = [this](int level, int option, int value) {
+    setsockopt(socket_.native_handle(), level, option, &value, sizeof value);
+  };
+  fcntl(socket_.native_handle(), F_SETFD, FD_CLOEXEC);
+  set(IPPROTO_TCP, TCP_NODELAY, 1);
+  // These bound the kernel's memory for a peer that does not read, or writes faster than it is served.
+  set(SOL_SOCKET, SO_SNDBUF, 65536);
+  set(SOL_SOCKET, SO_RCVBUF, 32768);
+  // A host without a keep-alive timer may stay for ever; one that has vanished is found within two minutes.
+  set(SOL_SOCKET, SO_KEEPALIVE, 1);
+  set(IPPROTO_TCP, TCP_KEEPIDLE, 60);
+  set(IPPROTO_TCP, TCP_KEEPINTVL, 10);
+  set(IPPROTO_TCP, TCP_USER_TIMEOUT, 120'000);
+  pump();
+}
+
+void PduStream::queue(wire::PduType type, ByteView specific, ByteView data, uint8_t flags) {
+  if (!finishing_) append_pdu(queued_, framing_, type, specific, data, flags);
+}
+
+void PduStream::pump() {
+  if (pumping_) return;
+  const auto alive = shared_from_this();
+  pumping_ = true;
+  step();
+  pumping_ = false;
+}
+
+void PduStream::step() {
+  while (socket_.is_open() && sending_.empty()) {
+    if (queued_.empty() && !finishing_) on_drained();
+    if (!queued_.empty()) return write();
+    if (reading_) return;
+    if (finishing_) {
+      // Closing with input unread would reset the connection, and the peer might never see our last words.
+      boost::system::error_code ignored;
+      socket_.shutdown(Socket::shutdown_send, ignored);
+      reader_ = PduReader(0);
+      return read();
+    }
+    const auto next = reader_.next(framing_);
+    if (const auto* pdu = std::get_if<Pdu>(&next)) {
+      pdu_began_.reset();
+      on_pdu(*pdu);
+    } else if (const auto* fault = std::get_if<PduFault>(&next)) {
+      on_fault(*fault);
+    } else {
+      if (!reader_.empty() && !pdu_began_) pdu_began_ = loop_.now();
+      return read();
+    }
+  }
+}
+
+void PduStream::read() {
+  reading_ = true;
+  const std::span<uint8_t> space = reader_.space();
+  socket_.async_read_some(boost::asio::buffer(space.data(), space.size()),
+                          [self = shared_from_this()](const boost::system::error_code& error, size_t count) {
+                            self->reading_ = false;
+                            if (error) return self->fail(error);
+                            self->reader_.filled(count);
+                            self->pump();
+                          });
+}
+
+void PduStream::write() {
+  sending_ = std::exchange(queued_, {});
+  write_began_ = loop_.now();
+  boost::asio::async_write(socket_, boost::asio::buffer(sending_),
+                           [self = shared_from_this()](const boost::system::error_code& error, size_t) {
+                             self->sending_ = Bytes();
+                             if (error) return self->fail(error);
+                             self->pump();
+                           });
+}
+
+void PduStream::fail(const boost::system::error_code& error) {
+  if (!socket_.is_open()) return;
+  close();
+  on_closed(error == boost::asio::error::eof ? "the connection was closed" : error.message());
+}
+
+void PduStream::close() {
+  boost::system::error_code ignored;
+  socket_.close(ignored);
+}
+
+bool PduStream::held_up(TimePoint now) const {
+  return (!sending_.empty() && now > write_began_ + kStallLimit) || (pdu_began_ && now > *pdu_began_ + kStallLimit);
+}
+
+}  // namespace weft::discovery

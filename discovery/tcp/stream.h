@@ -1,0 +1,57 @@
+#pragma once
+
+// Private to this folder: it brings Asio with it.
+
+#include <boost/asio/ip/tcp.hpp>
+#include <memory>
+#include <optional>
+
+#include "discovery/link.h"
+#include "discovery/tcp/pdu.h"
+
+namespace weft::discovery {
+
+/// Moves PDUs over a socket, for either end. It takes the next PDU only when all output has gone, so a peer that
+/// does not read holds up nobody but itself.
+class PduStream : public std::enable_shared_from_this<PduStream> {
+ public:
+  using Socket = boost::asio::ip::tcp::socket;
+
+  PduStream(Loop& loop, Socket socket, uint32_t most_data);
+  virtual ~PduStream() = default;
+
+ protected:
+  virtual void on_pdu(const Pdu& pdu) = 0;
+  virtual void on_fault(const PduFault& fault) = 0;
+  virtual void on_closed(const std::string& why) = 0;
+  /// Is called when all output has gone, and may queue more.
+  virtual void on_drained() {}
+
+  /// Sets the socket's options, and begins to read.
+  void begin();
+  void queue(wire::PduType type, ByteView specific, ByteView data = {}, uint8_t flags = 0);
+  /// Does what can be done without waiting.
+  void pump();
+  /// Sends what is queued and then the end of the stream. Input is dropped from here on.
+  void finish() { finishing_ = true; }
+  void close();
+  bool held_up(TimePoint now) const;
+
+  Loop& loop_;
+  Socket socket_;
+  Framing framing_;
+
+ private:
+  void step();
+  void read();
+  void write();
+  void fail(const boost::system::error_code& error);
+
+  PduReader reader_;
+  Bytes queued_, sending_;
+  bool reading_ = false, pumping_ = false, finishing_ = false;
+  TimePoint write_began_;
+  std::optional<TimePoint> pdu_began_;
+};
+
+}  // namespace weft::discovery
