@@ -1,0 +1,85 @@
+#include "routing/proof/inspector.h"
+
+#include <algorithm>
+#include <thread>
+
+namespace weft::routing::proof {
+
+Inspector::Inspector(const Wiring& wiring, const Lanes* lanes)
+    : host_turns(wiring, lane_count(lanes)),
+      management_turns(wiring, lane_count(lanes)),
+      wiring_(wiring),
+      lanes_(lanes),
+      tracer_(wiring) {}
+
+void Inspector::inspect(size_t lid, Column column, std::span<const NodeIndex> sources) {
+  for (int lane = 0; lane < lane_count(lanes_); ++lane) follow_lane(lane, lid, column, sources);
+  const Destination to = wiring_.destination(lid);
+  for (const NodeIndex from : sources) {
+    // An entry that no route needs may lead nowhere, but not in a circle.
+    if (tracer_.follow(from) == Fate::Loops) note({Fault::Kind::Loop, lid, from});
+    if (lanes_ != nullptr && lane_of(lanes_, from, lid) >= lanes_->count && wiring_.must_reach(from, to)) {
+      note({Fault::Kind::BadLane, lid, from});
+    }
+  }
+}
+
+void Inspector::follow_lane(int lane, size_t lid, Column column, std::span<const NodeIndex> sources) {
+  const Destination to = wiring_.destination(lid);
+  tracer_.begin(column, to);
+  if (to.node == kNoNode) return;
+  const NodeIndex piece = wiring_.piece[to.node];
+  const auto on_lane = [&](NodeIndex from) {
+    return wiring_.piece[from] == piece && lane_of(lanes_, from, lid) == lane;
+  };
+  Turns* turns = to.host ? &host_turns : &management_turns;
+  for (const NodeIndex from : sources) {
+    if (wiring_.hosts[from] == 0 || !on_lane(from)) continue;
+    if (tracer_.follow(from, turns, lane) != Fate::Arrives) note({Fault::Kind::Lost, lid, from});
+  }
+  if (!to.manager) return;
+  for (const NodeIndex from : sources) {
+    if (wiring_.hosts[from] != 0 || !on_lane(from)) continue;
+    if (tracer_.follow(from, &management_turns, lane) != Fate::Arrives) note({Fault::Kind::Lost, lid, from});
+  }
+}
+
+void Inspector::note(Fault fault) {
+  if (fault.kind == Fault::Kind::Loop) {
+    counts.forwarding_loop = true;
+  } else {
+    const Destination to = wiring_.destination(fault.lid);
+    const uint32_t senders = wiring_.hosts[fault.from] - (to.host && fault.from == to.node ? 1 : 0);
+    if (senders == 0 && !to.manager) return;
+    (to.host ? counts.broken_pairs : counts.broken_to_switch) += senders;
+    if (to.manager) ++counts.broken_to_manager;
+    const bool writable =
+        wiring_.silent[fault.from] == 0 && wiring_.writable_piece[fault.from] == wiring_.writable_piece[to.node];
+    if (writable || fault.kind == Fault::Kind::BadLane) needlessly_broken = true;
+  }
+  if (!first_fault || fault < *first_fault) first_fault = fault;
+}
+
+void Inspector::absorb(const Inspector& other) {
+  host_turns |= other.host_turns;
+  management_turns |= other.management_turns;
+  counts.broken_pairs += other.counts.broken_pairs;
+  counts.broken_to_switch += other.counts.broken_to_switch;
+  counts.broken_to_manager += other.counts.broken_to_manager;
+  counts.forwarding_loop |= other.counts.forwarding_loop;
+  needlessly_broken |= other.needlessly_broken;
+  if (other.first_fault && (!first_fault || *other.first_fault < *first_fault)) first_fault = other.first_fault;
+}
+
+int proof_threads(int wanted) {
+  constexpr int kMostThreads = 8;
+  return std::clamp(wanted > 0 ? wanted : static_cast<int>(std::thread::hardware_concurrency()), 1, kMostThreads);
+}
+
+std::vector<PortRef> ports_at(const Wiring& wiring, std::span<const Slot> slots) {
+  std::vector<PortRef> ports;
+  for (const Slot slot : slots) ports.push_back(wiring.port_at(slot));
+  return ports;
+}
+
+}  // namespace weft::routing::proof

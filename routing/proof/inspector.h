@@ -1,0 +1,47 @@
+#pragma once
+
+#include <optional>
+
+#include "routing/proof/proof.h"
+#include "routing/proof/walk.h"
+
+namespace weft::routing::proof {
+
+/// A route that does not arrive.
+struct Fault {
+  enum class Kind : uint8_t { BadLane, Loop, Lost };
+  Kind kind;
+  size_t lid;
+  NodeIndex from;
+  auto operator<=>(const Fault&) const = default;
+};
+
+/// One thread's share of a proof: it follows the routes that it is given, and gathers their turns and faults.
+class Inspector {
+ public:
+  Inspector(const Wiring& wiring, const Lanes* lanes);
+
+  void inspect(size_t lid, Column column, std::span<const NodeIndex> sources);
+  void absorb(const Inspector& other);
+
+  Turns host_turns, management_turns;
+  Verdict counts;  ///< Only the broken routes, and the forwarding loop.
+  bool needlessly_broken = false;
+  std::optional<Fault> first_fault;
+
+ private:
+  void follow_lane(int lane, size_t lid, Column column, std::span<const NodeIndex> sources);
+  void note(Fault fault);
+
+  const Wiring& wiring_;
+  const Lanes* lanes_;
+  Tracer tracer_;
+};
+
+/// The threads that a proof uses: each has a copy of the turns, so more would cost more than they save.
+int proof_threads(int wanted);
+
+/// The ports behind `slots`.
+std::vector<PortRef> ports_at(const Wiring& wiring, std::span<const Slot> slots);
+
+}  // namespace weft::routing::proof

@@ -1,0 +1,41 @@
+#pragma once
+
+// The proof of one wave. While its blocks land, each switch may forward a LID by its entry from before the wave or by
+// the one after it, whatever the others do. So all routes that choose freely at each switch are followed, and all
+// their turns, those from an old entry into a new one too, must be free of cycles together.
+
+#include <vector>
+
+#include "routing/proof/walk.h"
+
+namespace weft::routing::proof {
+
+struct Mixture {
+  const Wiring& wiring;
+  const Lanes* lanes;
+  const Rows& before;
+  const Rows& after;
+};
+
+/// What spares following the routes that a wave cannot touch.
+struct Shortcut {
+  const Rows& target;
+  const Turns& target_turns;  ///< At least those that traffic between hosts takes in `target`.
+  const Differences&
+      pending;  ///< Between `before` and `target`. Each entry of `after` is that of one of them, or none.
+};
+
+struct MixtureVerdict {
+  /// Ascending: the LIDs for which a packet may run in a circle, or a needed route that arrived before may not.
+  std::vector<Lid> faulty;
+  bool forwarding_loop = false;
+  bool loses_routes = false;
+  bool credit_loop = false;  ///< With a shortcut, it may be a false alarm.
+  Turns turns;
+
+  bool passed() const { return faulty.empty() && !credit_loop; }
+};
+
+MixtureVerdict check_mixture(const Mixture& mixture, const Shortcut* shortcut);
+
+}  // namespace weft::routing::proof

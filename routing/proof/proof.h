@@ -1,0 +1,31 @@
+#pragma once
+
+#include <memory>
+
+#include "routing/proof/turns.h"
+#include "routing/proof/wiring.h"
+#include "routing/routes.h"
+
+namespace weft::routing::proof {
+
+/// A verdict, with what it rests on.
+struct Proof {
+  Wiring wiring;
+  Tables tables;
+  std::shared_ptr<const Lanes> lanes;
+  /// The turns of traffic between hosts, and of the rest. After reprove() they may include some that are no longer
+  /// taken, which can only make a later check stricter.
+  Turns host_turns, management_turns;
+  Verdict verdict;
+  /// Some broken route could be mended without writing to a silent switch.
+  bool needlessly_broken = false;
+};
+
+/// Follows every LID from every switch.
+Proof prove(const Problem& problem, Tables tables, std::shared_ptr<const Lanes> lanes, int threads);
+
+/// The same verdict as prove() gives, at a cost that follows what has changed since `earlier`.
+std::shared_ptr<const Proof> reprove(const std::shared_ptr<const Proof>& earlier, const Problem& problem, Tables tables,
+                                     std::shared_ptr<const Lanes> lanes, int threads);
+
+}  // namespace weft::routing::proof

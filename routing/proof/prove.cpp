@@ -1,0 +1,124 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "routing/engines/workers.h"
+#include "routing/proof/inspector.h"
+#include "routing/proof/proof.h"
+#include "routing/verifier.h"
+
+namespace weft::routing::proof {
+namespace {
+
+/// One block of every row, side by side, so that following its 64 LIDs stays within the cache.
+class BlockCopy {
+ public:
+  explicit BlockCopy(NodeIndex switches) : entries_(size_t{switches} * kLidsPerBlock) {
+    for (size_t at = 0; at < switches; ++at) rows_.push_back(&entries_[at * kLidsPerBlock]);
+  }
+
+  void load(const Rows& rows, size_t block) {
+    for (NodeIndex at = 0; at < rows.count(); ++at) {
+      std::memcpy(&entries_[size_t{at} * kLidsPerBlock], rows.data(at) + block * kLidsPerBlock, kLidsPerBlock);
+    }
+  }
+  Column column(size_t lid) const { return {rows_.data(), lid % kLidsPerBlock}; }
+
+ private:
+  std::vector<uint8_t> entries_;
+  std::vector<const uint8_t*> rows_;
+};
+
+Inspector inspect_everything(const Proof& proof, int threads) {
+  const Wiring& wiring = proof.wiring;
+  const Rows rows(proof.tables.rows, std::max(longest_row(proof.tables), wiring.destinations.size()));
+  const Upstream switches(wiring);
+  constexpr size_t kEntriesWorthAThread = 100'000;
+  const engine::Workers workers(
+      rows.blocks() * kLidsPerBlock * wiring.size() < kEntriesWorthAThread ? 1 : proof_threads(threads));
+  std::vector<Inspector> inspectors(workers.count(), Inspector(wiring, proof.lanes.get()));
+  std::vector<BlockCopy> copies;
+  copies.reserve(workers.count());
+  while (copies.size() < workers.count()) copies.emplace_back(wiring.size());
+  workers.run(rows.blocks(), [&](size_t block, size_t worker) {
+    copies[worker].load(rows, block);
+    for (size_t lid = std::max<size_t>(block * kLidsPerBlock, 1); lid < (block + 1) * kLidsPerBlock; ++lid) {
+      inspectors[worker].inspect(lid, copies[worker].column(lid), switches.all());
+    }
+  });
+  for (size_t i = 1; i < inspectors.size(); ++i) inspectors[0].absorb(inspectors[i]);
+  return std::move(inspectors[0]);
+}
+
+std::string name_of_lid(const Problem& problem, Lid lid) {
+  const Fabric& fabric = *problem.fabric;
+  if (const PortRef owner = fabric.find_lid(lid)) return fmt::format("{} (LID {})", fabric.name(owner.node), raw(lid));
+  for (const AbsentHost& host : problem.absent_hosts) {
+    if (host.lid <= lid && raw(lid) < raw(host.lid) + (1 << host.lmc)) {
+      return fmt::format("the absent {} (LID {})", host.description, raw(lid));
+    }
+  }
+  return fmt::format("the unused LID {}", raw(lid));
+}
+
+std::string describe(const Problem& problem, const Proof& proof, Fault fault) {
+  const Fabric& fabric = *problem.fabric;
+  const auto lid = static_cast<Lid>(fault.lid);
+  const std::string route = fmt::format("the route from {} to {}", fabric.name(fault.from), name_of_lid(problem, lid));
+  if (fault.kind == Fault::Kind::BadLane) return route + " has a service level without a lane";
+  const Trace way = trace(fabric, proof.tables, {fault.from, PortNumber{0}}, lid);
+  const std::string last = fabric.name(way.last_node);
+  switch (way.end) {
+    case TraceEnd::Loop:
+      return fmt::format("{} runs in a circle through {}", route, last);
+    case TraceEnd::NoRoute:
+      return fmt::format("{} ends at {}, which has no entry for it", route, last);
+    case TraceEnd::DeadPort:
+      return fmt::format("{} ends at {}:{}, which has no cable", route, last, proof.tables.port(way.last_node, lid));
+    default:
+      return fmt::format("{} ends at {} instead", route, last);
+  }
+}
+
+std::string describe_credit_loop(const Fabric& fabric, const std::vector<PortRef>& loop) {
+  constexpr size_t kMostNamed = 8;
+  std::string text = fmt::format("a credit loop runs over {} cables: ", loop.size());
+  for (size_t i = 0; i < std::min(loop.size(), kMostNamed); ++i) text += fabric.name(loop[i]) + " -> ";
+  return text + (loop.size() > kMostNamed ? "..." : fabric.name(loop[0].node));
+}
+
+}  // namespace
+
+Proof prove(const Problem& problem, Tables tables, std::shared_ptr<const Lanes> lanes, int threads) {
+  Proof proof{.wiring = Wiring(problem), .tables = std::move(tables), .lanes = std::move(lanes)};
+  if (proof.tables.switches != proof.wiring.switches) proof.tables = proof.tables.aligned_to(*problem.fabric);
+  Inspector found = inspect_everything(proof, threads);
+  proof.needlessly_broken = found.needlessly_broken;
+  proof.host_turns = std::move(found.host_turns);
+  proof.management_turns = std::move(found.management_turns);
+
+  Verdict& verdict = proof.verdict = found.counts;
+  CycleFinder cycles(proof.wiring);
+  verdict.credit_loop = ports_at(proof.wiring, cycles.find(proof.host_turns));
+  if (verdict.credit_loop.empty()) {
+    Turns all = proof.host_turns;
+    verdict.management_loop = ports_at(proof.wiring, cycles.find(all |= proof.management_turns));
+  }
+  if (!verdict.credit_loop.empty() && !verdict.forwarding_loop) {
+    verdict.first_fault = describe_credit_loop(*problem.fabric, verdict.credit_loop);
+  } else if (found.first_fault) {
+    verdict.first_fault = describe(problem, proof, *found.first_fault);
+  }
+  return proof;
+}
+
+}  // namespace weft::routing::proof
+
+namespace weft::routing {
+
+Verdict verify(const Problem& problem, const Tables& tables, const Lanes* lanes) {
+  return proof::prove(problem, tables, lanes == nullptr ? nullptr : std::make_shared<Lanes>(*lanes), 0).verdict;
+}
+
+}  // namespace weft::routing

@@ -1,0 +1,143 @@
+#pragma once
+
+// Following the tables towards one LID at a time.
+
+#include <cstdint>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "routing/proof/turns.h"
+#include "routing/routes.h"
+
+namespace weft::routing::proof {
+
+/// Every switch's entry for one LID.
+struct Column {
+  const uint8_t* const* rows;
+  size_t lid;
+
+  uint8_t operator[](NodeIndex at) const { return rows[at][lid]; }
+};
+
+/// Tables in which each row has at least `size` entries: null and short rows are filled up with kNoRoute.
+class Rows {
+ public:
+  Rows(std::vector<TableRow> rows, size_t size);
+
+  Column column(size_t lid) const { return {data_.data(), lid}; }
+  const uint8_t* data(NodeIndex at) const { return data_[at]; }
+  const TableRow& row(NodeIndex at) const { return rows_[at]; }
+  NodeIndex count() const { return static_cast<NodeIndex>(rows_.size()); }
+  size_t blocks() const { return size_ / kLidsPerBlock; }
+  bool same_block(const Rows& other, NodeIndex at, size_t block) const;
+  void replace(NodeIndex at, TableRow row);
+
+ private:
+  std::vector<TableRow> rows_;
+  std::vector<const uint8_t*> data_;
+  size_t size_;
+};
+
+/// The size of the longest row.
+size_t longest_row(const Tables& tables);
+
+/// For each block, the switches at which two sets of tables differ.
+using Differences = std::vector<std::vector<NodeIndex>>;
+Differences compare(const Rows& a, const Rows& b);
+/// Sets `found` to those of `candidates` whose entries differ.
+void select_differing(std::span<const NodeIndex> candidates, Column a, Column b, std::vector<NodeIndex>& found);
+
+/// The lane of the traffic from a switch to a LID.
+inline int lane_of(const Lanes* lanes, NodeIndex from, size_t lid) {
+  return lanes == nullptr ? 0 : lanes->service_level(from, static_cast<Lid>(lid));
+}
+inline int lane_count(const Lanes* lanes) { return lanes == nullptr ? 1 : lanes->count; }
+
+/// A set of switches that is emptied in constant time.
+class Marks {
+ public:
+  explicit Marks(NodeIndex size) : stamps_(size) {}
+
+  void clear() { ++now_; }
+  bool has(NodeIndex at) const { return stamps_[at] == now_; }
+  /// False if it was there already.
+  bool add(NodeIndex at) { return std::exchange(stamps_[at], now_) != now_; }
+
+ private:
+  std::vector<uint32_t> stamps_;
+  uint32_t now_ = 1;
+};
+
+enum class Fate : uint8_t { Arrives, Lost, Loops };
+
+/// Finds what becomes of packets for one LID, visiting each switch once.
+class Tracer {
+ public:
+  explicit Tracer(const Wiring& wiring) : wiring_(wiring), seen_(wiring.size()), walked_(wiring.size()) {}
+
+  void begin(Column column, Destination to) {
+    column_ = column;
+    to_ = to;
+    now_ += kStep;
+  }
+
+  /// Adds the turns on the way to `turns`, if given, as far as the first switch that was visited before.
+  Fate follow(NodeIndex from, Turns* turns = nullptr, int lane = 0) {
+    if (seen_[from] >= now_) return static_cast<Fate>(seen_[from] - now_);
+    // A switch that is met again during one walk is in a loop, so that is its fate until the walk ends.
+    Fate fate = Fate::Lost;
+    size_t length = 0;
+    uint8_t port = column_[from];
+    for (NodeIndex at = from;;) {
+      seen_[at] = now_ + raw(Fate::Loops);
+      walked_[length++] = at;
+      const Hop* far = wiring_.hop(at, port);
+      if (far == nullptr) {
+        if (at == to_.node && port == to_.port) fate = Fate::Arrives;
+        break;
+      }
+      at = far->node;
+      port = column_[at];
+      if (turns != nullptr) turns->add(lane, far->slot, port);
+      if (seen_[at] >= now_) {
+        fate = static_cast<Fate>(seen_[at] - now_);
+        break;
+      }
+    }
+    for (size_t i = 0; i < length; ++i) seen_[walked_[i]] = now_ + raw(fate);
+    return fate;
+  }
+
+ private:
+  static constexpr uint32_t kStep = 4;
+
+  const Wiring& wiring_;
+  Column column_{};
+  Destination to_;
+  uint32_t now_ = 0;
+  std::vector<uint32_t> seen_;  // now_ plus the fate.
+  std::vector<NodeIndex> walked_;
+};
+
+/// Finds the switches from which a packet may come to given ones.
+class Upstream {
+ public:
+  explicit Upstream(const Wiring& wiring);
+
+  /// `seeds`, and every switch that leads to one by any mixture of `a` and `b`. Where those are many it gives all
+  /// switches instead, which is then the cheaper way.
+  std::span<const NodeIndex> at_least(std::span<const NodeIndex> seeds, Column a, Column b);
+  std::span<const NodeIndex> exactly(std::span<const NodeIndex> seeds, Column column);
+  std::span<const NodeIndex> all() const { return all_; }
+
+ private:
+  bool gather(std::span<const NodeIndex> seeds, Column a, Column b, size_t limit);
+
+  const Wiring& wiring_;
+  Marks marks_;
+  std::vector<NodeIndex> found_;
+  std::vector<NodeIndex> all_;
+};
+
+}  // namespace weft::routing::proof

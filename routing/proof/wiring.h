@@ -1,0 +1,72 @@
+#pragma once
+
+// The flat view of a problem that proofs work on. It is built from the Problem alone: no engine, and no part of
+// repair, has a hand in it, so that a mistake of theirs cannot hide from the proof.
+
+#include <cstdint>
+#include <vector>
+
+#include "routing/problem.h"
+
+namespace weft::routing::proof {
+
+/// Numbers every port of every switch, port 0 included.
+using Slot = uint32_t;
+
+/// The far end of a cable between switches.
+struct Hop {
+  NodeIndex node = kNoNode;
+  Slot slot = 0;
+  bool operator==(const Hop&) const = default;
+};
+
+/// Where a LID is delivered.
+struct Destination {
+  NodeIndex node = kNoNode;  ///< The last switch; kNoNode if nobody owns the LID.
+  uint8_t port = 0;
+  bool host = false;
+  bool manager = false;
+  bool operator==(const Destination&) const = default;
+};
+
+struct Wiring {
+  /// Everything that is cabled, with the absent hosts in their places.
+  explicit Wiring(const Problem& problem);
+  /// What carries traffic before activation: Active cables, on switches that have a table in `installed`.
+  Wiring(const Problem& problem, const Tables& installed);
+
+  NodeIndex size() const { return static_cast<NodeIndex>(switches.size()); }
+  uint32_t port_limit(NodeIndex at) const { return first[at + 1] - first[at]; }
+  /// Null unless the port leads to a switch.
+  const Hop* hop(NodeIndex at, uint8_t port) const {
+    if (port >= port_limit(at)) return nullptr;
+    const Hop& far = hops[first[at] + port];
+    return far.node == kNoNode ? nullptr : &far;
+  }
+  uint8_t port_of(const Hop& end) const { return static_cast<uint8_t>(end.slot - first[end.node]); }
+  Destination destination(size_t lid) const { return lid < destinations.size() ? destinations[lid] : Destination{}; }
+  /// Whether a switch needs a route to a destination: for its hosts, or to reach a manager.
+  bool must_reach(NodeIndex from, Destination to) const {
+    return to.node != kNoNode && piece[from] == piece[to.node] && (hosts[from] != 0 || to.manager);
+  }
+  PortRef port_at(Slot slot) const;
+  bool operator==(const Wiring&) const = default;
+
+  // By switch.
+  std::vector<Guid> switches;
+  std::vector<Slot> first;  ///< With one more entry at the end.
+  std::vector<uint32_t> hosts;
+  std::vector<uint8_t> silent;
+  std::vector<NodeIndex> piece;           ///< The lowest switch that it is cabled to, however indirectly.
+  std::vector<NodeIndex> writable_piece;  ///< The same without crossing a silent switch.
+
+  std::vector<Hop> hops;                  ///< By slot.
+  std::vector<Destination> destinations;  ///< By LID, in whole blocks.
+
+ private:
+  Wiring(const Problem& problem, const Tables* installed);
+  void place(Lid base, int lmc, Destination destination);
+  std::vector<NodeIndex> find_pieces(bool cross_silent) const;
+};
+
+}  // namespace weft::routing::proof
