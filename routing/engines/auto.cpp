@@ -1,15 +1,74 @@
 #include <fmt/format.h>
 
+#include <set>
+
 #include "routing/engine.h"
+#include "routing/engines/grid.h"
 #include "routing/engines/order.h"
 
 namespace weft::routing {
+namespace engine {
+namespace {
+
+std::string counted(int64_t count, std::string_view one, std::string_view many) {
+  return fmt::format("{} {}", count, count == 1 ? one : many);
+}
+
+std::string describe_tiers(const Graph& graph, const Tiers& tiers) {
+  if (graph.size() <= 1) return graph.size() == 0 ? "a fabric without switches" : "a single switch";
+  int64_t lateral = 0, high_hosts = 0, leaves = 0;
+  for (Channel channel = 0; channel < graph.channel_count(); ++channel) {
+    lateral += tiers.level[graph.from(channel)] == tiers.level[graph.to[channel]];
+  }
+  for (const Switch at : graph.switches()) {
+    leaves += tiers.level[at] == 0;
+    if (tiers.level[at] > 0) high_hosts += graph.hosts[at];
+  }
+  std::string text =
+      fmt::format("a tree of {} with {}", counted(tiers.count, "tier", "tiers"), counted(leaves, "leaf", "leaves"));
+  if (lateral > 0) text += fmt::format(", {} within a tier", counted(lateral / 2, "cable", "cables"));
+  if (high_hosts > 0) text += fmt::format(", {} above the leaves", counted(high_hosts, "host", "hosts"));
+  if (tiers.from_roots) text += ", under the listed roots";
+  return text;
+}
+
+/// Only a missing cable makes a switch's neighbours in a clique fewer than its other members.
+bool has_broken_clique(const Graph& graph, const Grid& grid) {
+  for (uint32_t i = 0; i < grid.dimensions.size(); ++i) {
+    const Dimension& dimension = grid.dimensions[i];
+    if (dimension.shape != Dimension::Shape::Clique || dimension.size <= 3) continue;
+    for (const Switch at : graph.switches()) {
+      std::set<Switch> neighbours;
+      for (const Channel exit : graph.exits(at)) {
+        if (grid.dimension_of[exit] == i) neighbours.insert(graph.to[exit]);
+      }
+      if (neighbours.size() + 1 < dimension.size) return true;
+    }
+  }
+  return false;
+}
+
+Choice recognise(const Graph& graph, const Tiers& tiers) {
+  if (tiers.plausible) return {{"tree", "acyclic", "updn"}, describe_tiers(graph, tiers)};
+  if (const std::optional<Grid> grid = find_grid(graph)) {
+    // Dimension order has few ways round a gap in a clique, and overloads them.
+    if (has_broken_clique(graph, *grid)) return {{"acyclic", "dor", "updn"}, grid->describe() + " that lacks cables"};
+    return {{"dor", "acyclic", "updn"}, grid->describe()};
+  }
+  return {{"acyclic", "updn"},
+          fmt::format("{} switches that form neither tiers nor a grid with every row connected", graph.size())};
+}
+
+}  // namespace
+}  // namespace engine
 
 Choice choose_engines(const Problem& problem, const Options& options) {
   const engine::Graph graph(problem);
   const engine::Tiers tiers = engine::find_tiers(graph, options.roots);
-  if (tiers.plausible) return {{"tree", "updn"}, fmt::format("a tree of {} tiers", tiers.count)};
-  return {{"updn"}, "an irregular fabric"};
+  Choice choice = engine::recognise(graph, tiers);
+  if (graph.hosts_in_piece.size() > 1) choice.reason += fmt::format(", in {} pieces", graph.hosts_in_piece.size());
+  if (!options.roots.empty() && !tiers.from_roots) choice.reason += "; no switch matches the list of roots";
+  return choice;
 }
 
 }  // namespace weft::routing

@@ -20,6 +20,10 @@ int Columns::shared_with_siblings(uint32_t target, Switch at, Channel exit) cons
   return shared;
 }
 
+void Columns::follow_first_hosts() {
+  for (const Group& group : graph_.layer(0)) std::ranges::copy(of_target(group.begin), of_switch(group.at).begin());
+}
+
 Tables Columns::to_tables(const Workers& workers) const {
   const std::vector<uint8_t> unrouted(graph_.size(), kNoExit);
   std::vector<const uint8_t*> by_lid(graph_.row_size, unrouted.data());

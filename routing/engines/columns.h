@@ -25,6 +25,9 @@ class Columns {
   /// How many of the target's earlier LIDs take `exit`, or a cable beside it. The very cable counts double.
   int shared_with_siblings(uint32_t target, Switch at, Channel exit) const;
 
+  /// Gives each switch with hosts the column of its first one, so that its own LID adds no turn.
+  void follow_first_hosts();
+
   Tables to_tables(const Workers& workers) const;
 
  private:

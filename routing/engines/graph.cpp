@@ -218,6 +218,38 @@ Graph::Graph(const Problem& problem, const Roles& roles) : fabric(*problem.fabri
   add_targets(*this, number, std::move(attachments));
 }
 
+Graph Graph::with_only(std::span<const Channel> kept) const {
+  const auto renumbered = [&](Channel channel) {
+    return static_cast<Channel>(std::ranges::lower_bound(kept, channel) - kept.begin());
+  };
+  Graph part = *this;
+  std::ranges::transform(first, part.first.begin(), renumbered);
+  part.to.clear();
+  part.back.clear();
+  part.port.clear();
+  part.speed.clear();
+  DisjointSets pieces(size());
+  for (const Channel channel : kept) {
+    part.to.push_back(to[channel]);
+    part.back.push_back(renumbered(back[channel]));
+    part.port.push_back(port[channel]);
+    part.speed.push_back(speed[channel]);
+    pieces.join(from(channel), to[channel]);
+  }
+  part.hosts_in_piece.clear();
+  std::vector<uint32_t> number(size(), kNone);
+  for (const Switch at : switches()) {
+    uint32_t& known = number[pieces.find(at)];
+    if (known == kNone) {
+      known = static_cast<uint32_t>(part.hosts_in_piece.size());
+      part.hosts_in_piece.push_back(0);
+    }
+    part.piece[at] = known;
+    part.hosts_in_piece[known] += hosts[at];
+  }
+  return part;
+}
+
 std::span<const Group> Graph::layer(int offset) const {
   const auto found = std::ranges::equal_range(groups, offset, {}, &Group::offset);
   return {found.begin(), found.end()};

@@ -39,6 +39,9 @@ struct Group {
 struct Graph {
   explicit Graph(const Problem& problem, const Roles& roles = {});
 
+  /// The same switches and hosts, with only the `kept` channels, in rising order and both ways.
+  Graph with_only(std::span<const Channel> kept) const;
+
   Switch size() const { return static_cast<Switch>(node.size()); }
   Channel channel_count() const { return first.back(); }
   auto switches() const { return std::views::iota(Switch{0}, size()); }
@@ -55,7 +58,7 @@ struct Graph {
   std::vector<NodeIndex> node;
   std::vector<Channel> first;   ///< With one more entry at the end.
   std::vector<int32_t> hosts;   ///< Absent ones included.
-  std::vector<uint32_t> piece;  ///< The connected piece. Each is a run of switches.
+  std::vector<uint32_t> piece;  ///< The connected piece. Except after with_only(), each is a run of switches.
 
   // By channel.
   std::vector<Switch> to;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <queue>
 #include <tuple>
 
 namespace weft::routing::engine {
@@ -137,7 +138,7 @@ class TierOrdering {
 Tiers find_tiers(const Graph& graph, const Selector& roots) {
   const std::vector<double> outward = outwardness(graph);
   const std::vector<Switch> leaves = find_leaves(graph, outward);
-  Tiers tiers{.level = hops_from(graph, leaves), .leaves = static_cast<uint32_t>(leaves.size())};
+  Tiers tiers{.level = hops_from(graph, leaves)};
   tiers.from_roots = !roots.empty() && level_from_roots(graph, roots, tiers.level);
   for (const uint32_t level : tiers.level) tiers.count = std::max(tiers.count, level + 1);
 
@@ -164,9 +165,26 @@ Order order_from_centre(const Graph& graph) {
     if (centre == kNone || remote[at] < remote[centre]) centre = at;
   }
   const std::vector<uint32_t> hops = hops_from(graph, centres);
-  Order order(graph.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::sort(order, {}, [&](Switch at) { return std::pair(hops[at], at); });
+
+  // Next comes the switch with the most cables to those placed. That evens out the cables that point up from each
+  // switch, and the forbidden turns grow with the square of their number.
+  std::vector<int> cables(graph.size());
+  std::vector<bool> placed(graph.size());
+  std::priority_queue<std::tuple<int, uint32_t, Switch>, std::vector<std::tuple<int, uint32_t, Switch>>, std::greater<>>
+      next;
+  for (const Switch centre : centres) next.emplace(0, 0, centre);
+  Order order;
+  while (!next.empty()) {
+    const Switch at = std::get<2>(next.top());
+    next.pop();
+    if (placed[at]) continue;
+    placed[at] = true;
+    order.push_back(at);
+    for (const Channel exit : graph.exits(at)) {
+      const Switch neighbour = graph.to[exit];
+      if (!placed[neighbour]) next.emplace(-++cables[neighbour], hops[neighbour], neighbour);
+    }
+  }
   return order;
 }
 

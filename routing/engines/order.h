@@ -20,7 +20,6 @@ using Order = std::vector<Switch>;
 struct Tiers {
   std::vector<uint32_t> level;  ///< By switch; leaves are 0.
   uint32_t count = 0;
-  uint32_t leaves = 0;
   bool plausible = false;   ///< The fabric really is built in tiers.
   bool from_roots = false;  ///< The operator's list of top switches matched some.
 };

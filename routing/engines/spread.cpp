@@ -21,13 +21,14 @@ class Strand {
     for (const Group& group : groups) {
       const WaysTo ways = ways_.to(group.at);
       const std::vector<Switch> nearest_first = ways.nearest_first();
+      list_choices(ways, nearest_first);
       for (const uint32_t target : group.targets()) {
         if (again) {
           book(target, nearest_first, -1);
         } else {
           std::ranges::fill(columns_.of_target(target), kNoExit);
         }
-        choose_exits(target, ways, nearest_first);
+        choose_exits(target, nearest_first);
         book(target, nearest_first, 1);
       }
     }
@@ -41,26 +42,50 @@ class Strand {
       add_load(graph_, columns_.of_target(target), nearest_first, sign, flow_, role_load_[raw(role)]);
   }
 
-  void choose_exits(uint32_t target, const WaysTo& ways, std::span<const Switch> nearest_first) {
+  void list_choices(const WaysTo& ways, std::span<const Switch> nearest_first) {
+    choices_.resize(graph_.channel_count() + 1);
+    choice_ends_.clear();
+    uint32_t count = 0;
+    for (const Switch at : nearest_first) {
+      for (const Channel exit : graph_.exits(at)) {
+        choices_[count] = exit;
+        count += ways.allows(at, exit);
+      }
+      choice_ends_.push_back(count);
+    }
+  }
+
+  void choose_exits(uint32_t target, std::span<const Switch> nearest_first) {
     // Sharing a cable with the same role costs far more than sharing it with compute hosts.
     constexpr double kRoleWeight = 16;
     const Target& goal = graph_.targets[target];
     const std::vector<int32_t>& role_load = role_load_[raw(goal.role)];
     const Column column = columns_.of_target(target);
     cost_[goal.at] = 0;
-    for (const Switch at : nearest_first) {
-      std::pair best(std::numeric_limits<int>::max(), 0.0);
-      for (const Channel exit : graph_.exits(at)) {
-        if (!ways.allows(at, exit)) continue;
+    for (uint32_t i = 0, choice = 0; i < nearest_first.size(); ++i) {
+      const Switch at = nearest_first[i];
+      if (goal.offset > 0) choice = keep_least_shared(target, at, choice, choice_ends_[i]);
+      double best = std::numeric_limits<double>::infinity();
+      Channel chosen = kNone;
+      for (; choice < choice_ends_[i]; ++choice) {
+        const Channel exit = choices_[choice];
         const double use = (load_[exit] + kRoleWeight * role_load[exit] + 1) / graph_.speed[exit];
-        const std::pair offer(goal.offset > 0 ? columns_.shared_with_siblings(target, at, exit) : 0,
-                              cost_[graph_.to[exit]] + use * use);
-        if (offer >= best) continue;
-        best = offer;
-        column[at] = static_cast<uint8_t>(exit - graph_.first[at]);
+        const double offer = cost_[graph_.to[exit]] + use * use;
+        chosen = offer < best ? exit : chosen;
+        best = std::min(offer, best);
       }
-      cost_[at] = best.second;
+      column[at] = static_cast<uint8_t>(chosen - graph_.first[at]);
+      cost_[at] = best;
     }
+  }
+
+  /// Moves the choices that the fewest of the host's earlier LIDs took to the end, and returns where they begin.
+  uint32_t keep_least_shared(uint32_t target, Switch at, uint32_t begin, uint32_t end) {
+    const std::span<Channel> exits(&choices_[begin], end - begin);
+    const auto shared = [&](Channel exit) { return columns_.shared_with_siblings(target, at, exit); };
+    const int least = shared(std::ranges::min(exits, {}, shared));
+    return end - static_cast<uint32_t>(
+                     std::ranges::partition(exits, [&](Channel exit) { return shared(exit) > least; }).size());
   }
 
   const Graph& graph_;
@@ -69,6 +94,8 @@ class Strand {
   std::vector<int32_t> load_, flow_;
   std::vector<std::vector<int32_t>> role_load_;  // That of compute hosts stays 0.
   std::vector<double> cost_;
+  std::vector<Channel> choices_;  // The allowed exits towards one switch, nearest switch first.
+  std::vector<uint32_t> choice_ends_;
 };
 
 }  // namespace

@@ -18,7 +18,8 @@ class WaysTo {
 
   bool allows(Switch at, Channel exit) const {
     const int next = key_[to_[exit]];
-    return climbs_[exit] != 0 ? (next | 1) + 2 == key_[at] : next + 2 == (key_[at] & ~1);
+    const int climbs = climbs_[exit];
+    return (next | climbs) + 2 == (key_[at] & (~1 | climbs));
   }
   /// The switches that can reach the goal, less the goal itself, by rising distance.
   std::vector<Switch> nearest_first() const;

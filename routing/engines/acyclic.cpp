@@ -1,0 +1,26 @@
+// Routes any fabric on one lane: it starts from balanced up/down routes, which are safe, and searches for better
+// paths within an acyclic channel dependency graph.
+
+#include "routing/engines/all.h"
+#include "routing/engines/path_search.h"
+#include "routing/engines/spread.h"
+
+namespace weft::routing::engine {
+
+Proposal route_acyclic(const Problem& problem, const Options& options) {
+  const Workers workers(options.threads);
+  const Graph graph(problem, options.roles);
+  const Order order = choose_order(graph, options.roots);
+  Columns columns(graph);
+  spread(graph, Ways(graph, order, columns, workers), columns, workers);
+  Dependencies dependencies(graph, order);
+  for (const Switch goal : graph.switches()) {
+    if (graph.hosts[goal] == 0) dependencies.add_column(columns.of_switch(goal));
+  }
+  for (uint32_t target = 0; target < graph.targets.size(); ++target) dependencies.add_column(columns.of_target(target));
+  search_paths(graph, dependencies, columns);
+  columns.follow_first_hosts();
+  return {.tables = columns.to_tables(workers)};
+}
+
+}  // namespace weft::routing::engine

@@ -1,0 +1,66 @@
+// Dimension-order routing: a packet puts its position right in one dimension after another. A credit loop could then
+// form only within one row of switches, and there the routes go up and then down. So one switch of a whole ring passes
+// nothing along it, a broken ring is a line, and a clique that lacks a cable takes two hops.
+
+#include <deque>
+
+#include "routing/engines/all.h"
+#include "routing/engines/grid.h"
+#include "routing/engines/port_counts.h"
+#include "routing/engines/ways.h"
+
+namespace weft::routing::engine {
+namespace {
+
+std::vector<Channel> channels_along(const Grid& grid, uint32_t dimension) {
+  std::vector<Channel> channels;
+  for (Channel channel = 0; channel < grid.dimension_of.size(); ++channel) {
+    if (grid.dimension_of[channel] == dimension) channels.push_back(channel);
+  }
+  return channels;
+}
+
+/// The ways within the rows of one dimension.
+struct Rows {
+  Rows(Graph part, Columns& scratch, const Workers& workers)
+      : graph(std::move(part)), ways(graph, order_from_centre(graph), scratch, workers) {}
+
+  Graph graph;
+  Ways ways;
+};
+
+}  // namespace
+
+Proposal route_dor(const Problem& problem, const Options& options) {
+  const Workers workers(options.threads);
+  const Graph graph(problem, options.roles);
+  const std::optional<Grid> grid = find_grid(graph);
+  if (!grid) throw Refusal("the cables in use form no mesh, torus or HyperX in which every row is connected");
+  Columns columns(graph);
+  std::deque<Rows> rows;
+  std::vector<Channel> in_rows(graph.channel_count());
+  for (uint32_t i = 0; i < grid->dimensions.size(); ++i) {
+    const std::vector<Channel> channels = channels_along(*grid, i);
+    for (Channel channel = 0; channel < channels.size(); ++channel) in_rows[channels[channel]] = channel;
+    rows.emplace_back(graph.with_only(channels), columns, workers);
+  }
+  const auto allows = [&](Switch at, Channel exit, Switch goal) {
+    for (uint32_t i = 0; i < rows.size(); ++i) {
+      const Switch corner = grid->level_with(at, grid->dimensions[i], goal);
+      if (corner != at) return grid->dimension_of[exit] == i && rows[i].ways.to(corner).allows(at, in_rows[exit]);
+    }
+    return false;
+  };
+  balance_by_port_counts(graph, columns, workers, allows);
+  workers.run(graph.size(), [&](size_t index, size_t) {
+    const auto goal = static_cast<Switch>(index);
+    for (const Switch at : graph.switches()) {
+      const auto exits = graph.exits(at);
+      const auto found = std::ranges::find_if(exits, [&](Channel exit) { return allows(at, exit, goal); });
+      columns.of_switch(goal)[at] = found == exits.end() ? kNoExit : static_cast<uint8_t>(found - exits.begin());
+    }
+  });
+  return {.tables = columns.to_tables(workers)};
+}
+
+}  // namespace weft::routing::engine

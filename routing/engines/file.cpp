@@ -1,0 +1,27 @@
+#include <fmt/format.h>
+
+#include "routing/engines/all.h"
+#include "routing/engines/graph.h"
+
+namespace weft::routing::engine {
+
+Proposal route_file(const Problem& problem, const Options& options) {
+  if (!options.file_tables) throw Refusal("no tables were given; name a dump in routing.tables_file");
+  const Fabric& fabric = *problem.fabric;
+  const size_t row_size = Graph(problem).row_size;
+  Tables tables = options.file_tables->aligned_to(fabric);
+  for (NodeIndex index = 0; index < fabric.switch_count(); ++index) {
+    TableRow& row = tables.rows[index];
+    if (!row) {
+      throw Refusal(fmt::format("the file has no table for the switch {} ({})", fabric.node(index).description,
+                                to_string(fabric.node(index).guid)));
+    }
+    if (row->size() == row_size) continue;
+    std::vector<uint8_t> resized = *row;
+    resized.resize(row_size, kNoRoute);
+    row = std::make_shared<const std::vector<uint8_t>>(std::move(resized));
+  }
+  return {.tables = std::move(tables)};
+}
+
+}  // namespace weft::routing::engine

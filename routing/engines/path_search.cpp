@@ -1,0 +1,204 @@
+#include "routing/engines/path_search.h"
+
+#include <algorithm>
+#include <limits>
+#include <numeric>
+
+namespace weft::routing::engine {
+namespace {
+
+class PathSearch {
+ public:
+  PathSearch(const Graph& graph, Dependencies& dependencies, Columns& columns)
+      : graph_(graph),
+        dependencies_(dependencies),
+        columns_(columns),
+        load_(graph.channel_count()),
+        group_load_(load_),
+        role_load_(3, load_),
+        prices_(load_.size()),
+        cost_(graph.size()) {}
+
+  void improve(std::span<const Group> groups) {
+    constexpr int kRounds = 2;
+    constexpr int64_t kSearchStepsForEachEntry = 8;
+    for (const Group& group : groups) {
+      for (const uint32_t target : group.targets()) {
+        take_up(target);
+        add_load(graph_, column_, nearest_first_, 1, flow_, load_);
+        if (role_ != Role::Compute) add_load(graph_, column_, nearest_first_, 1, flow_, role_load_[raw(role_)]);
+      }
+    }
+    for (int round = 0; round < kRounds && set_scales(); ++round) {
+      for (const Group& group : groups) {
+        dependencies_.allow_steps(kSearchStepsForEachEntry * graph_.size() * (group.end - group.begin));
+        improve_group(group);
+      }
+    }
+  }
+
+ private:
+  Channel exit_of(Switch at) const { return graph_.first[at] + column_[at]; }
+
+  void take_up(uint32_t target) {
+    target_ = target;
+    goal_ = graph_.targets[target].at;
+    role_ = graph_.targets[target].role;
+    column_ = columns_.of_target(target);
+    nearest_first_.clear();
+    listed_.assign(graph_.size(), 0);
+    for (const Switch start : graph_.switches()) {
+      const auto known = std::ssize(nearest_first_);
+      for (Switch at = start; column_[at] != kNoExit && listed_[at] == 0; at = graph_.to[exit_of(at)]) {
+        listed_[at] = 1;
+        nearest_first_.push_back(at);
+      }
+      std::reverse(nearest_first_.begin() + known, nearest_first_.end());
+    }
+  }
+
+  /// False if there is no traffic.
+  bool set_scales() {
+    float peak = 0;
+    for (Channel channel = 0; channel < load_.size(); ++channel)
+      peak = std::max(peak, static_cast<float>(load_[channel]) / graph_.speed[channel]);
+    if (peak == 0) return false;
+    per_peak_ = 1 / peak;
+    per_mean_ = static_cast<float>(std::accumulate(graph_.speed.begin(), graph_.speed.end(), 0.0) /
+                                   std::accumulate(load_.begin(), load_.end(), 0.0));
+    return true;
+  }
+
+  /// Of one more pair on a channel: a hop, the load, the nearness to the peak load, and the traffic of the same role
+  /// or to the same switch, which tends to flow at the same time.
+  float price(Channel channel, int32_t flow) const {
+    constexpr float kRoleWeight = 16, kPeakWeight = 20;
+    const float slowness = 1 / graph_.speed[channel];
+    const float use = (static_cast<float>(load_[channel]) + 0.5F * static_cast<float>(flow)) * slowness;
+    float steep = use * per_peak_;
+    for (int i = 0; i < 3; ++i) steep *= steep;
+    const float kin = kRoleWeight * static_cast<float>(role_load_[raw(role_)][channel]) * per_mean_ +
+                      static_cast<float>(group_load_[channel]) * per_group_;
+    return (1 + use * per_mean_ + kPeakWeight * steep + kin) * slowness;
+  }
+
+  float price_from(Channel exit, int32_t flow) const {
+    const Switch start = graph_.from(exit);
+    float sum = price(exit, flow);
+    for (Switch at = graph_.to[exit]; at != goal_; at = graph_.to[exit_of(at)]) {
+      if (at == start) return std::numeric_limits<float>::infinity();
+      sum += price(exit_of(at), flow);
+    }
+    const bool has_siblings = graph_.targets[target_].offset > 0;
+    return has_siblings ? sum * static_cast<float>(1 + columns_.shared_with_siblings(target_, start, exit)) : sum;
+  }
+
+  void push(Switch from, int32_t flow) {
+    for (Switch at = from; at != goal_; at = graph_.to[exit_of(at)]) {
+      const Channel exit = exit_of(at);
+      load_[exit] += flow;
+      group_load_[exit] += flow;
+      if (role_ != Role::Compute) role_load_[raw(role_)][exit] += flow;
+      flow_[graph_.to[exit]] += flow;
+      prices_[exit] = price(exit, 0);
+    }
+  }
+
+  void improve_group(const Group& group) {
+    std::ranges::fill(group_load_, 0);
+    per_group_ = 1 / static_cast<float>(graph_.hosts[group.at] * graph_.hosts[group.at]);
+    orders_.resize(group.end - group.begin);
+    for (const uint32_t target : group.targets()) {
+      take_up(target);
+      add_load(graph_, column_, nearest_first_, 1, flow_, group_load_);
+      std::swap(nearest_first_, orders_[target - group.begin]);
+    }
+    for (const uint32_t target : group.targets()) {
+      target_ = target;
+      column_ = columns_.of_target(target);
+      if (std::exchange(role_, graph_.targets[target].role) != role_ || target == group.begin) {
+        for (Channel channel = 0; channel < prices_.size(); ++channel) prices_[channel] = price(channel, 0);
+      }
+      improve_column(orders_[target - group.begin]);
+    }
+  }
+
+  void improve_column(std::span<const Switch> nearest_first) {
+    gather_flow(graph_, column_, nearest_first, flow_);
+    cost_[goal_] = 0;
+    for (const Switch at : nearest_first) cost_[at] = prices_[exit_of(at)] + cost_[graph_.to[exit_of(at)]];
+    for (const Switch at : nearest_first) {
+      if (flow_[at] == 0) continue;
+      // The stored costs age as entries move, so they only pick the exits that are worth an exact look.
+      const Channel present = exit_of(at);
+      const float to_beat = 0.9F * (prices_[present] + cost_[graph_.to[present]]);
+      offers_.clear();
+      for (const Channel exit : graph_.exits(at)) {
+        const Switch next = graph_.to[exit];
+        if (prices_[exit] + cost_[next] >= to_beat) continue;
+        if (next == goal_ || !dependencies_.refused({exit, exit_of(next)})) offers_.emplace_back(0, exit);
+      }
+      if (!offers_.empty()) take_best_offer(at);
+      cost_[at] = prices_[exit_of(at)] + cost_[graph_.to[exit_of(at)]];
+    }
+  }
+
+  void take_best_offer(Switch at) {
+    const int32_t flow = flow_[at];
+    push(at, -flow);
+    const Channel present = exit_of(at);
+    const float to_beat = price_from(present, flow);
+    for (auto& [offer, exit] : offers_) offer = price_from(exit, flow);
+    std::ranges::sort(offers_);
+    for (const auto& [offer, exit] : offers_) {
+      if (offer >= to_beat) break;
+      if (!dependencies_.add(turns_at(at, exit))) continue;
+      dependencies_.remove(turns_at(at, present));
+      column_[at] = static_cast<uint8_t>(exit - graph_.first[at]);
+      break;
+    }
+    push(at, flow);
+  }
+
+  /// The turns that `at` brings into the column if it takes `exit`.
+  std::span<const Turn> turns_at(Switch at, Channel exit) {
+    turns_.clear();
+    if (graph_.to[exit] != goal_) turns_.push_back({exit, exit_of(graph_.to[exit])});
+    for (const Channel out : graph_.exits(at)) {
+      const Switch neighbour = graph_.to[out];
+      if (neighbour != goal_ && exit_of(neighbour) == graph_.back[out]) turns_.push_back({graph_.back[out], exit});
+    }
+    return turns_;
+  }
+
+  const Graph& graph_;
+  Dependencies& dependencies_;
+  Columns& columns_;
+  std::vector<int32_t> load_, group_load_;
+  std::vector<std::vector<int32_t>> role_load_;  // That of compute hosts stays 0.
+  std::vector<float> prices_;
+  float per_mean_ = 0, per_peak_ = 0, per_group_ = 0;
+
+  // Of the target in hand.
+  uint32_t target_ = kNone;
+  Switch goal_ = kNone;
+  Role role_ = Role::Compute;
+  Column column_;
+  std::vector<int32_t> flow_;
+  std::vector<float> cost_;
+
+  std::vector<Switch> nearest_first_;
+  std::vector<std::vector<Switch>> orders_;
+  std::vector<uint8_t> listed_;
+  std::vector<Turn> turns_;
+  std::vector<std::pair<float, Channel>> offers_;
+};
+
+}  // namespace
+
+void search_paths(const Graph& graph, Dependencies& dependencies, Columns& columns) {
+  for (int offset = 0; offset < graph.layer_count(); ++offset)
+    PathSearch(graph, dependencies, columns).improve(graph.layer(offset));
+}
+
+}  // namespace weft::routing::engine
