@@ -28,6 +28,9 @@ std::string counted(size_t count, std::string_view noun);             ///< "1 li
 std::string lower_case(std::string_view text);
 std::string_view trimmed(std::string_view text);
 
+/// Orders "leaf2" before "leaf10".
+bool sorts_before(const std::string& a, const std::string& b);
+
 /// " Did you mean 'x'?", or nothing if no name is near.
 std::string did_you_mean(std::string_view typed, const std::vector<std::string>& names);
 

@@ -181,9 +181,13 @@ Selector ConfigNode::selector() const {
   return selector;
 }
 
-std::filesystem::path ConfigNode::path() const {
+std::filesystem::path ConfigNode::output_path() const {
   if (text().empty()) reject("a file's name");
-  std::filesystem::path file = document_->folder / text();
+  return document_->folder / text();
+}
+
+std::filesystem::path ConfigNode::path() const {
+  std::filesystem::path file = output_path();
   value_->file_digest = digest_of_file(file);
   return file;
 }

@@ -63,6 +63,8 @@ class ConfigNode {
 
   /// Relative to the configuration file's folder. A reload notices when the file's contents have changed.
   std::filesystem::path path() const;
+  /// The same for a file that the daemon writes, whose contents are no part of the configuration.
+  std::filesystem::path output_path() const;
   /// The contents of the file that this names, without surrounding blanks. Refuses one that all users can read.
   std::string secret_file() const;
   /// Keeps this value out of messages and of what a reload shows: `node["key"].secret().unsigned64()`.

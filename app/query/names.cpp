@@ -10,12 +10,6 @@
 namespace weft::app {
 namespace {
 
-/// "gpu01" of "gpu01 mlx5_0", and "leaf01" of a managed switch's "MF0;leaf01:MQM8700/U1".
-std::string_view short_name(std::string_view name) {
-  if (name.starts_with("MF0;")) return name.substr(4, name.find(':') - 4);
-  return name.substr(0, name.find(' '));
-}
-
 /// The port, or for a node GUID the node alone, that a GUID or a LID stands for.
 PortRef find_by_number(const Fabric& fabric, std::string_view text) {
   const bool hex = lower_case(text).starts_with("0x");
@@ -106,6 +100,11 @@ std::vector<PortRef> cabled_ports(const Fabric& fabric, NodeIndex index) {
 }
 
 }  // namespace
+
+std::string_view short_name(std::string_view name) {
+  if (name.starts_with("MF0;")) return name.substr(4, name.find(':') - 4);
+  return name.substr(0, name.find(' '));
+}
 
 NodeIndex resolve_node(const Fabric& fabric, std::string_view text) {
   return resolve_name_or_number(fabric, text).node;

@@ -23,6 +23,9 @@ PortRef resolve_link_or_switch(const Fabric& fabric, std::string_view text);
 /// A port that can hold a LID: a switch's port 0, the port with that GUID or LID, or an adapter's first cabled one.
 PortRef resolve_endpoint(const Fabric& fabric, std::string_view text);
 
+/// "gpu01" of "gpu01 mlx5_0", and "leaf01" of a managed switch's "MF0;leaf01:MQM8700/U1".
+std::string_view short_name(std::string_view name);
+
 /// How every reply names a port: {"node": name, "guid": node GUID, "port": number}.
 Json port_json(const Fabric& fabric, PortRef port);
 /// The same for a port whose node may be gone; its name is then its GUID.

@@ -1,0 +1,85 @@
+#include "app/config/config.h"
+
+#include <fmt/format.h>
+#include <grp.h>
+
+#include <algorithm>
+
+#include "app/config/manager_sections.h"
+#include "app/words.h"
+#include "routing/engine.h"
+
+namespace weft::app {
+namespace {
+
+LogConfig parse_log(const ConfigNode& node) {
+  node.allow({"level", "destination"});
+  LogConfig log;
+  if (const auto level = node["level"]) {
+    level.choice({"debug", "info", "warning", "error"});
+    log.level = lower_case(level.text());
+  }
+  if (const auto destination = node["destination"]) {
+    log.destination = lower_case(destination.text());
+    if (log.destination != "stderr" && log.destination != "syslog") log.destination = destination.output_path();
+  }
+  return log;
+}
+
+std::string parse_control_group(const ConfigNode& node) {
+  node.allow({"group"});
+  const auto group = node["group"];
+  if (group && getgrnam(group.text().c_str()) == nullptr)
+    group.fail("this machine has no such group. Create it first.");
+  return group ? group.text() : "";
+}
+
+std::optional<ListenAddress> parse_listener(const ConfigNode& node) {
+  const std::string text = node.text();
+  try {
+    return ListenAddress::parse(text);
+  } catch (const Error& error) {
+    node.fail(error.what());
+  }
+}
+
+}  // namespace
+
+Config parse_config(const ConfigNode& root) {
+  root.allow({
+      "port",
+      "gsi_port",
+      "log",
+      "control",
+      "metrics",
+      "web",
+      "manager",
+      "mad",
+      "routing",
+      "roles",
+      "node_names",
+      "node_name_map",
+      "keys",
+      "administration",
+  });
+  Config config{.source = root};
+  if (const auto port = root["port"]) config.port = port.text();
+  if (const auto port = root["gsi_port"]) config.gsi_port = port.text();
+  config.log = parse_log(root["log"]);
+  config.control_group = parse_control_group(root["control"]);
+  if (const auto metrics = root["metrics"]) config.metrics = parse_listener(metrics);
+  if (const auto web = root["web"]) config.web = parse_listener(web);
+  config.manager = parse_manager_sections(root);
+  config.transactions = parse_mad_section(root["mad"]);
+  return config;
+}
+
+void check_engine_name(const std::string& name) {
+  std::vector<std::string> names{"auto"};
+  for (const routing::Engine& engine : routing::engines()) names.emplace_back(engine.name);
+  if (std::ranges::find(names, name) != names.end()) return;
+  throw Error(fmt::format("There is no routing engine '{}'.{} The engines are: {}.", printable(name),
+                          did_you_mean(name, names), fmt::join(names, ", ")));
+}
+
+}  // namespace weft::app

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "fabric/fabric.h"
+
+namespace weft::app {
+
+/// One row for each cable. `weft cabling check` reads it back.
+std::string format_csv(const Fabric& fabric);
+std::string format_dot(const Fabric& fabric);
+std::string format_svg(const Fabric& fabric);
+/// Slurm's topology.conf. `adapters` are shell patterns for the adapters' names; empty takes them all.
+std::string format_slurm(const Fabric& fabric, const std::vector<std::string>& adapters);
+
+/// An adapter that is not part of a switch.
+bool is_host(const Node& node);
+
+/// Each switch's distance from the nearest of `leaves`; -1 where none can be reached.
+std::vector<int> levels_above(const Fabric& fabric, const std::vector<NodeIndex>& leaves);
+
+}  // namespace weft::app
