@@ -7,7 +7,7 @@
 #include <numeric>
 #include <random>
 
-#include "routing/engines/workers.h"
+#include "routing/workers.h"
 
 namespace weft::routing {
 namespace scoring {
@@ -148,7 +148,7 @@ std::vector<int64_t> count_by_switch(const Network& network, std::span<const Hos
 }
 
 Traffic count_traffic(const Network& network, std::span<const Host> senders, std::vector<Host> receivers,
-                      bool same_hosts, const engine::Workers& workers) {
+                      bool same_hosts, const Workers& workers) {
   std::ranges::sort(receivers, {}, &Host::lid);
   const std::vector<int64_t> sending = count_by_switch(network, senders);
   std::vector<TrafficCounter> counters(workers.count(), TrafficCounter(network, sending));
@@ -197,7 +197,7 @@ int64_t load_bound(const Network& network) {
   return bound;
 }
 
-LoadScore score_load(const Network& network, const engine::Workers& workers) {
+LoadScore score_load(const Network& network, const Workers& workers) {
   const Traffic traffic = count_traffic(network, network.hosts, network.hosts, true, workers);
   LoadScore score{.hosts = std::ssize(network.hosts),
                   .broken_pairs = traffic.broken,
@@ -244,7 +244,7 @@ double mean_share(const Network& network, std::span<const uint32_t> partner) {
 
 /// The mean over kTrials patterns, which `draw` makes by permuting the hosts' indices.
 template <class Draw>
-double mean_bandwidth(const Network& network, const engine::Workers& workers, Draw draw) {
+double mean_bandwidth(const Network& network, const Workers& workers, Draw draw) {
   std::vector<std::vector<uint32_t>> patterns(kTrials, std::vector<uint32_t>(network.hosts.size()));
   for (std::vector<uint32_t>& pattern : patterns) {
     std::iota(pattern.begin(), pattern.end(), 0);
@@ -277,7 +277,7 @@ std::vector<std::vector<uint32_t>> find_rails(const Network& network) {
   return rails;
 }
 
-void score_rails(const Network& network, const engine::Workers& workers, Score& score) {
+void score_rails(const Network& network, const Workers& workers, Score& score) {
   std::vector<std::vector<uint32_t>> rails = find_rails(network);
   if (rails.size() < 2) return;
   std::mt19937 random(1);
@@ -294,7 +294,7 @@ void score_rails(const Network& network, const engine::Workers& workers, Score& 
   score.rail_bandwidth = 1 - (1 - with_idle) * static_cast<double>(network.hosts.size()) / on_rails;
 }
 
-void score_permutations(const Network& network, const engine::Workers& workers, Score& score) {
+void score_permutations(const Network& network, const Workers& workers, Score& score) {
   // Both kinds draw in turn from one stream, as bench/tools/routejudge.cpp does, so that the two agree.
   for (const bool shuffled : {false, true}) {
     std::mt19937 random(1);
@@ -324,12 +324,12 @@ std::vector<Host> hosts_with_role(const Network& network, const Roles& roles, Ro
 }  // namespace scoring
 
 LoadScore score_load(const Fabric& fabric, const Tables& tables, int threads) {
-  return scoring::score_load(scoring::Network(fabric, tables), engine::Workers(threads));
+  return scoring::score_load(scoring::Network(fabric, tables), Workers(threads));
 }
 
 Score score(const Fabric& fabric, const Tables& tables, int threads) {
   const scoring::Network network(fabric, tables);
-  const engine::Workers workers(threads);
+  const Workers workers(threads);
   Score score{scoring::score_load(network, workers)};
   if (network.hosts.empty()) return score;
   scoring::score_permutations(network, workers, score);
@@ -342,7 +342,7 @@ Checkpoint score_checkpoint(const Fabric& fabric, const Tables& tables, const Ro
   const auto writers = scoring::hosts_with_role(network, roles, Role::Compute);
   const auto stores = scoring::hosts_with_role(network, roles, Role::Storage);
   if (!network.rates_known) throw Error("the fabric gives no link rates, so a checkpoint cannot be timed");
-  const auto traffic = scoring::count_traffic(network, writers, stores, false, engine::Workers(threads));
+  const auto traffic = scoring::count_traffic(network, writers, stores, false, Workers(threads));
   if (traffic.broken > 0)
     throw Error(fmt::format("{} pairs of a compute host and a storage host have no route", traffic.broken));
 

@@ -3,7 +3,7 @@
 #include <memory>
 
 #include "routing/engines/graph.h"
-#include "routing/engines/workers.h"
+#include "routing/workers.h"
 
 namespace weft::routing::engine {
 

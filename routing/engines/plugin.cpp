@@ -7,8 +7,8 @@
 
 #include "routing/engines/all.h"
 #include "routing/engines/graph.h"
-#include "routing/engines/workers.h"
 #include "routing/weft_plugin.h"
+#include "routing/workers.h"
 
 namespace weft::routing::engine {
 namespace {

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <cstring>
 
-#include "routing/engines/workers.h"
 #include "routing/proof/inspector.h"
 #include "routing/proof/proof.h"
 #include "routing/verifier.h"
+#include "routing/workers.h"
 
 namespace weft::routing::proof {
 namespace {
@@ -35,8 +35,8 @@ Inspector inspect_everything(const Proof& proof, int threads) {
   const Rows rows(proof.tables.rows, std::max(longest_row(proof.tables), wiring.destinations.size()));
   const Upstream switches(wiring);
   constexpr size_t kEntriesWorthAThread = 100'000;
-  const engine::Workers workers(
-      rows.blocks() * kLidsPerBlock * wiring.size() < kEntriesWorthAThread ? 1 : proof_threads(threads));
+  const Workers workers(rows.blocks() * kLidsPerBlock * wiring.size() < kEntriesWorthAThread ? 1
+                                                                                             : proof_threads(threads));
   std::vector<Inspector> inspectors(workers.count(), Inspector(wiring, proof.lanes.get()));
   std::vector<BlockCopy> copies;
   copies.reserve(workers.count());

@@ -1,4 +1,4 @@
-#include "routing/engines/workers.h"
+#include "routing/workers.h"
 
 #include <algorithm>
 #include <atomic>
@@ -6,7 +6,7 @@
 #include <thread>
 #include <vector>
 
-namespace weft::routing::engine {
+namespace weft::routing {
 
 Workers::Workers(int threads) : count_(threads > 0 ? threads : std::max(1U, std::thread::hardware_concurrency())) {}
 
@@ -23,4 +23,4 @@ void Workers::run(size_t jobs, const std::function<void(size_t, size_t)>& job) c
   for (auto& other : others) other.get();
 }
 
-}  // namespace weft::routing::engine
+}  // namespace weft::routing

@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <functional>
 
-namespace weft::routing::engine {
+namespace weft::routing {
 
 /// Runs independent jobs on several threads. Which thread takes which job varies, so results must not depend on it.
 class Workers {
@@ -19,4 +19,4 @@ class Workers {
   size_t count_;
 };
 
-}  // namespace weft::routing::engine
+}  // namespace weft::routing
