@@ -48,7 +48,17 @@ class Transactor::Engine {
     queue.work.push_back({batch, std::move(generator)});
     ++batch->outstanding;
     offer(lane, queue);
-    if (!will_pump_ && !pump_timer_.pending()) pump_timer_.start({}, [this] { pump(); });
+    pump_soon();
+  }
+
+  /// Frees the window at once, so that requests sent into a dead cable do not hold up those that replace them.
+  void cancel(Batch::State& batch) {
+    batch.cancelled = true;
+    if (batch.outstanding == 0) return;
+    for (uint32_t slot = 0; slot < flights_.size(); ++slot) {
+      if (flights_[slot].batch.get() == &batch) finish(slot, {});
+    }
+    pump_soon();
   }
 
   int window() const { return lanes_[raw(Priority::Management)].window.size(); }
@@ -106,6 +116,10 @@ class Transactor::Engine {
       queue.offered = true;
       lane.turns.push_back(&queue);
     }
+  }
+
+  void pump_soon() {
+    if (!will_pump_ && !pump_timer_.pending()) pump_timer_.start({}, [this] { pump(); });
   }
 
   void pump() {
@@ -233,7 +247,7 @@ class Transactor::Engine {
   void try_again(uint32_t slot) {
     Flight& flight = flights_[slot];
     const int retries = flight.request.retries < 0 ? settings_.retries : flight.request.retries;
-    if (flight.attempt < retries && !flight.batch->cancelled) {
+    if (flight.attempt < retries) {
       ++flight.attempt;
       ++stats.retries;
       transmit(slot, loop.now());
@@ -303,7 +317,7 @@ void Transactor::serve(Class management_class, Transport::Receiver receiver) {
 
 Batch::Batch(Transactor& transactor, Priority priority)
     : transactor_(transactor), state_(std::make_shared<State>(State{.priority = priority})) {}
-Batch::~Batch() { state_->cancelled = true; }
+Batch::~Batch() { transactor_.engine_->cancel(*state_); }
 
 void Batch::add(Guid destination, Request request) {
   add_each(destination, [request = std::move(request), given = false](Request& next) mutable {

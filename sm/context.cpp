@@ -1,0 +1,38 @@
+#include "sm/context.h"
+
+#include <fmt/format.h>
+
+#include <span>
+
+namespace weft::sm {
+
+Context::Context(mad::Transactor& wire, Ledger& memory, Settings initial, EventSink sink)
+    : transactor(wire), loop(wire.loop()), ledger(memory), settings(std::move(initial)), events(std::move(sink)) {
+  if (!events) events = [](const Event&) {};
+}
+
+void Context::tell(Severity severity, std::string kind, std::string where, std::string what, std::string action,
+                   mad::Duration took) const {
+  events({loop.wall_time(), severity, std::move(kind), std::move(where), std::move(what), std::move(action), took});
+}
+
+void Context::alarm(const std::string& kind, const std::string& message) {
+  if (message.empty()) {
+    if (alarms.erase(kind) != 0) tell(Severity::Info, "alarm_cleared", "", "the alarm " + kind + " has cleared");
+  } else if (std::exchange(alarms[kind], message) != message) {
+    tell(Severity::Error, kind, "", message);
+  }
+}
+
+std::string list_some(const std::vector<std::string>& names, size_t most) {
+  const auto shown = std::span(names).first(std::min(names.size(), most));
+  const std::string list = fmt::format("{}", fmt::join(shown, ", "));
+  return names.size() > most ? fmt::format("{} and {} more", list, names.size() - most) : list;
+}
+
+std::string count_of(size_t count, std::string_view one, std::string_view many) {
+  if (count == 1) return fmt::format("1 {}", one);
+  return many.empty() ? fmt::format("{} {}s", count, one) : fmt::format("{} {}", count, many);
+}
+
+}  // namespace weft::sm

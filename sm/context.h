@@ -1,0 +1,39 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "sm/agenda.h"
+#include "sm/keyring.h"
+#include "sm/manager.h"
+#include "sm/survey.h"
+
+namespace weft::sm {
+
+/// What the parts of one manager share, in every state.
+struct Context {
+  Context(mad::Transactor& wire, Ledger& memory, Settings initial, EventSink sink);
+
+  void tell(Severity severity, std::string kind, std::string where, std::string what, std::string action = "",
+            mad::Duration took = {}) const;
+  /// Raises an alarm, or with an empty message clears it. A change is told once.
+  void alarm(const std::string& kind, const std::string& message);
+
+  mad::Transactor& transactor;
+  mad::EventLoop& loop;
+  Ledger& ledger;
+  Settings settings;
+  EventSink events;
+  Survey survey{settings.node_names};
+  Keyring keys{ledger, settings.keys};
+  Agenda agenda{loop};
+  ManagerStats stats;
+  std::map<std::string, std::string> alarms;
+};
+
+/// "a, b, c and 7 more".
+std::string list_some(const std::vector<std::string>& names, size_t most = 5);
+/// "1 block", "2 blocks".
+std::string count_of(size_t count, std::string_view one, std::string_view many = "");
+
+}  // namespace weft::sm

@@ -1,0 +1,72 @@
+#pragma once
+
+// SMInfo: what this manager says of itself, what it knows of the others, and what follows from that.
+//
+// Silence proves little, since OpenSM stops answering while it reroutes. A master counts as gone only when its
+// IsSM bit is clear, its port has left the fabric, it says that it is no longer master, or the takeover timeout passes.
+
+#include <map>
+#include <optional>
+
+#include "sm/context.h"
+
+namespace weft::sm {
+
+/// The modifiers of an SMInfo Set.
+enum class Control : uint8_t { Handover = 1, Acknowledge, Disable, Standby, Discover };
+
+class Election {
+ public:
+  /// `obey` is called, from the loop, for each Set that was accepted.
+  Election(Context& context, std::function<void(Control, Guid sender)> obey)
+      : context_(context), obey_(std::move(obey)), obeying_(context.loop) {}
+
+  ManagerState state = ManagerState::Discovering;
+  /// A standby that gave the subnet away on request shows as not active, or the new master would hand it back.
+  bool resting = false;
+
+  void receive(const mad::Packet& packet);
+  /// Asks every port that has the IsSM bit.
+  mad::Task poll();
+  /// Whether some port with the IsSM bit has not been asked yet.
+  bool has_strangers() const;
+  mad::Task send(Control control, Guid to, bool& accepted);
+  /// Makes a master look at this port again, as OpenSM needs before it hands over.
+  void nudge(const PeerManager& master);
+
+  PeerManager self() const;
+  std::vector<PeerManager> peers() const;
+  bool outranks_us(const PeerManager& peer) const;
+  /// The best of the others that is master, or must still be taken for one.
+  std::optional<PeerManager> master() const;
+  /// The best of the others that could become master now.
+  std::optional<PeerManager> successor(bool even_if_resting) const;
+  /// The best of the others that is about to choose for itself, or to take over.
+  std::optional<PeerManager> contender() const;
+
+ private:
+  struct Peer {
+    PeerManager known;
+    PortKey port;
+    mad::TimePoint last_heard;
+  };
+
+  mad::Attribute own_info(ManagerState claimed) const;
+  ManagerState shown_state() const {
+    return resting && state == ManagerState::Standby ? ManagerState::NotActive : state;
+  }
+  bool hear(const mad::Attribute& info, Guid expected);
+  uint16_t judge(Control control, const mad::Attribute& info);
+  void ask(mad::Batch& batch, PortKey port);
+  void look_for_evidence(mad::Batch& batch, PortKey port);
+  bool ports_point_at(Lid lid) const;
+  std::optional<PeerManager> best(const std::function<bool(const Peer&)>& eligible) const;
+
+  Context& context_;
+  std::function<void(Control, Guid)> obey_;
+  mad::Timer obeying_;
+  std::map<Guid, Peer> peers_;
+  uint32_t traps_sent_ = 0;
+};
+
+}  // namespace weft::sm

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <list>
+#include <vector>
+
+#include "sm/context.h"
+
+namespace weft::sm {
+
+/// Drains and port commands. Each returns, or calls back with, what it did or why it would not.
+class Maintenance {
+ public:
+  explicit Maintenance(Context& context) : context_(context) {}
+
+  /// Port 0 stands for a whole switch.
+  std::vector<PortKey> drained() const;
+  std::vector<PortRef> drained_links(const Fabric& fabric) const;
+
+  /// These two change only the ledger; a pass must follow.
+  CommandResult drain(const Fabric& fabric, PortKey target);
+  CommandResult undrain(const Fabric& fabric, PortKey target);
+
+  void act_on_port(const Fabric& fabric, PortKey target, PortAction action, Manager::Done done);
+
+ private:
+  mad::Task write_port(PortKey port, PortAction action, Manager::Done done);
+
+  Context& context_;
+  std::list<mad::Task> writes_;
+};
+
+}  // namespace weft::sm

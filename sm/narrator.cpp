@@ -1,0 +1,102 @@
+#include "sm/narrator.h"
+
+#include <fmt/format.h>
+
+#include <set>
+
+namespace weft::sm {
+namespace {
+
+constexpr size_t kMostEventsOfAKind = 20;
+
+struct Wording {
+  Severity severity;
+  std::string_view kind;
+  std::string_view what;
+};
+
+Wording wording_of(const Change& change) {
+  using enum Change::Kind;
+  switch (change.kind) {
+    case LinkDown:
+      return change.between_switches ? Wording{Severity::Warning, "link_down", "the link went down"}
+                                     : Wording{Severity::Info, "host_down", "the host's link went down"};
+    case LinkUp:
+      return change.between_switches ? Wording{Severity::Info, "link_up", "the link came up"}
+                                     : Wording{Severity::Info, "host_up", "the host's link came up"};
+    case LinkBounced:
+      return {Severity::Warning, "link_bounced", "the link went down and came back"};
+    case SwitchLost:
+      return {Severity::Warning, "switch_down", "the switch can no longer be reached"};
+    case SwitchFound:
+      return {Severity::Info, "switch_up", "the switch joined the subnet"};
+    case Rebooted:
+      return {Severity::Warning, "switch_rebooted", "the switch lost its settings"};
+    case Silent:
+      return {Severity::Warning, "node_silent", "the node does not answer by any path"};
+    case Answering:
+      return {Severity::Info, "node_answering", "the node answers again"};
+    case Drift:
+      break;
+  }
+  return {Severity::Warning, "drift", "its settings or tables differed from what was written"};
+}
+
+bool about_a_cable(const Change& change) { return change.kind <= Change::Kind::LinkBounced; }
+
+std::string place_of(const Survey& survey, const Change& change) {
+  if (!change.where.empty()) return change.where;
+  if (change.far != PortKey{}) return survey.name(change.near) + " - " + survey.name(change.far);
+  const SurveyedNode* node = survey.find(change.near.node);
+  return node != nullptr ? survey.name(*node) : to_string(change.near.node);
+}
+
+}  // namespace
+
+void narrate(const Context& context, const std::vector<Change>& changes, const std::string& action,
+             mad::Duration took) {
+  using enum Change::Kind;
+  std::set<Guid> whole_switches;
+  for (const Change& change : changes) {
+    if (change.kind == SwitchLost || change.kind == SwitchFound || change.kind == Rebooted) {
+      whole_switches.insert(change.near.node);
+    }
+  }
+  std::set<std::pair<Change::Kind, PortKey>> told;
+  std::map<std::string_view, std::vector<const Change*>> by_kind;
+  for (const Change& change : changes) {
+    const bool covered = whole_switches.contains(change.near.node) || whole_switches.contains(change.far.node);
+    if ((about_a_cable(change) && covered) || !told.emplace(change.kind, change.near).second) continue;
+    by_kind[wording_of(change).kind].push_back(&change);
+  }
+  for (const auto& [kind, group] : by_kind) {
+    const Wording wording = wording_of(*group.front());
+    std::vector<std::string> places;
+    for (const Change* change : group) places.push_back(place_of(context.survey, *change));
+    if (places.size() > kMostEventsOfAKind) places = {list_some(places)};
+    for (std::string& place : places) {
+      context.tell(wording.severity, std::string(kind), std::move(place), std::string(wording.what), action, took);
+    }
+  }
+}
+
+void alarm_about_nodes(Context& context, const Snapshot& snapshot) {
+  const Survey& survey = context.survey;
+  std::vector<std::string> silent;
+  for (NodeIndex index = 0; index < snapshot.fabric->node_count(); ++index) {
+    if (!snapshot.fabric->node(index).answering) silent.push_back(snapshot.fabric->name(index));
+  }
+  for (const PortKey port : snapshot.silent_neighbours) silent.push_back("the device on " + survey.name(port));
+  context.alarm("silent_nodes", silent.empty() ? ""
+                                               : fmt::format("not answering, or ignoring Sets: {}. Check their power, "
+                                                             "firmware and M_Key",
+                                                             list_some(silent)));
+  std::vector<std::string> twins;
+  for (const DuplicateGuid& duplicate : snapshot.duplicates) {
+    twins.push_back(fmt::format("{} is in use on {}, so the device on {} is kept out", to_string(duplicate.guid),
+                                survey.name(duplicate.kept_at), survey.name(duplicate.refused_at)));
+  }
+  context.alarm("duplicate_guid", twins.empty() ? "" : list_some(twins) + ". Give one of them another GUID");
+}
+
+}  // namespace weft::sm

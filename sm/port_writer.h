@@ -1,0 +1,62 @@
+#pragma once
+
+// All the PortInfo Sets of one pass. A port that comes up gets two: one that arms it and carries its address and link
+// parameters, and one that activates it. A Set that leaves doubt is confirmed by a Get, since a repeated state change
+// is refused even when the first copy worked.
+//
+// Some devices accept a field and do not show it. So a port is `settled` once it has acknowledged what is wanted, and
+// is left alone until either the wish or its answer changes.
+
+#include <set>
+
+#include "sm/context.h"
+
+namespace weft::sm {
+
+class PortWriter {
+ public:
+  /// `fabric` is the survey, frozen last. `key_edition` changes with the key settings; 0 leaves keys alone.
+  PortWriter(Context& context, const Fabric& fabric, uint64_t key_edition);
+
+  /// LIDs and keys of the endpoints that are not about to be armed.
+  mad::Task write_addresses();
+  /// `held_back` is sorted. Neither end of such a port's cable is armed.
+  mad::Task arm(const std::vector<PortKey>& held_back);
+  mad::Task activate_switch_links();
+  mad::Task activate_hosts();
+  /// Points the running endpoints at this manager, and has them register again. The SA must be up.
+  mad::Task announce();
+
+  bool hosts_to_activate() const;
+  /// Whether a cable between switches that the plan counts on is not Active.
+  bool switch_link_missing() const;
+  bool failed() const { return failed_; }
+
+ private:
+  using Choice = std::function<bool(SurveyedNode&, PortNumber)>;
+  enum class Write : uint8_t { Address, Announce, Arm, Activate };
+
+  mad::Task write_each(Write write, Choice wanted);
+  void build(SurveyedNode& node, PortNumber number, Write write, mad::Batch& batch, mad::Request& request);
+  void conclude(SurveyedNode& node, PortNumber number, const mad::Attribute& sent, const mad::Reply& reply,
+                mad::Batch& batch);
+  bool accept(SurveyedNode& node, PortNumber number, const mad::Attribute& sent, const mad::Reply& reply);
+  void give_up(SurveyedNode& node, PortNumber number, mad::Outcome outcome);
+
+  void put_address(const SurveyedNode& node, PortNumber number, mad::Attribute& info) const;
+  static void put_link_parameters(const SurveyedNode& node, PortNumber number, mad::Attribute& info);
+  bool needs_address(SurveyedNode& node, PortNumber number) const;
+  uint64_t fingerprint(const SurveyedNode& node, PortNumber number) const;
+  bool in_plan(const SurveyedNode& node, PortNumber number) const;
+  bool can_activate(const SurveyedNode& node, PortNumber number, bool host_link) const;
+
+  Context& context_;
+  Survey& survey_;
+  const Fabric& fabric_;
+  uint64_t key_edition_;
+  Lid own_lid_;
+  bool failed_ = false;
+  std::set<Guid> ignored_us_;
+};
+
+}  // namespace weft::sm

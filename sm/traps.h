@@ -1,0 +1,27 @@
+#pragma once
+
+#include <map>
+
+#include "sm/context.h"
+
+namespace weft::sm {
+
+/// Represses each trap, and puts on the agenda just what it says has changed.
+class TrapHandler {
+ public:
+  /// `look_around` is called for a trap whose sender is not known.
+  TrapHandler(Context& context, std::function<void()> look_around)
+      : context_(context), look_around_(std::move(look_around)) {}
+
+  /// `fabric` tells whose LID is whose; it may be null.
+  void receive(const mad::Packet& packet, const Fabric* fabric);
+
+ private:
+  void complain(PortKey port, uint32_t number);
+
+  Context& context_;
+  std::function<void()> look_around_;
+  std::map<std::pair<PortKey, uint32_t>, mad::TimePoint> last_heard_;
+};
+
+}  // namespace weft::sm
