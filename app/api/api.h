@@ -36,6 +36,7 @@ class ApiCall {
   /// A null item only opens the reply.
   bool stream(const Json& item) const;
   bool connected() const { return responder_->connected(); }
+  bool trusted() const { return request_->trusted; }
 
  private:
   std::shared_ptr<const HttpRequest> request_;

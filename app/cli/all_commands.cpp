@@ -1,5 +1,8 @@
 #include "app/cabling/cabling.h"
 #include "app/cli/command.h"
+#include "app/daemon/history.h"
+#include "app/daemon/reloader.h"
+#include "app/manager/manager_api.h"
 #include "app/topology/topology.h"
 
 namespace weft::app {
@@ -7,7 +10,11 @@ namespace weft::app {
 /// In the order of `weft --help`.
 Commands all_commands() {
   Commands commands;
+  add_status_commands(commands);
   add_topology_commands(commands);
+  add_event_commands(commands);
+  add_maintenance_commands(commands);
+  add_reload_commands(commands);
   add_cabling_commands(commands);
   return commands;
 }

@@ -237,7 +237,11 @@ std::map<std::string, ConfigNode::Setting> ConfigNode::flatten() const {
   if (is_scalar()) {
     settings[key_] = {value_->text + '\n' + value_->file_digest, value_->secret ? "(secret)" : printable(value_->text)};
   } else if (is_list()) {
-    for (const ConfigNode& item : items()) settings.merge(item.flatten());
+    for (ConfigNode item : items()) {
+      // Words go by value, so that one put in front does not show as a change to all that follow.
+      if (item.is_scalar() && !item.value_->secret) item.key_ = fmt::format("{}[{}]", key_, printable(item.value_->text));
+      settings.merge(item.flatten());
+    }
     if (value_->children.empty()) settings[key_] = {"[]", "[]"};
   } else {
     for (const auto& entry : entries()) settings.merge(entry.second.flatten());
