@@ -15,7 +15,7 @@ std::string_view shortfall_in_words(Shortfall shortfall) {
       return "the P_Key table is too small, so some partitions are missing. Put the port in fewer";
     case Shortfall::NoEnforcement:
       return "the switch cannot enforce partitions, so only the host's adapter does. To accept that, set "
-             "partitions.enforce to false";
+             "enforce_partitions to false";
     case Shortfall::TooManyKeysToEnforce:
       return "the host is in more partitions than the switch can hold, so only its adapter enforces them";
     case Shortfall::NoLaneTables:

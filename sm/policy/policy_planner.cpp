@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "sm/policy/mgid.h"
 #include "sm/policy/plan_rules.h"
 
 namespace weft::sm {
@@ -54,8 +55,6 @@ struct Candidate {
     return is_default ? std::max(given, Membership::Limited) : given;
   }
 };
-
-bool is_ipoib_mgid(const Mgid& mgid) { return (mgid[2] == 0x40 || mgid[2] == 0x60) && mgid[3] == 0x1B; }
 
 constexpr Mgid kIpoibBroadcastMgid = {0xFF, 0x12, 0x40, 0x1B, 0, 0, 0, 0, 0, 0, 0, 0, 0xFF, 0xFF, 0xFF, 0xFF};
 
