@@ -3,6 +3,7 @@
 #include "app/daemon/history.h"
 #include "app/daemon/reloader.h"
 #include "app/manager/manager_api.h"
+#include "app/policy/partitions_command.h"
 #include "app/topology/topology.h"
 
 namespace weft::app {
@@ -16,6 +17,7 @@ Commands all_commands() {
   add_maintenance_commands(commands);
   add_reload_commands(commands);
   add_cabling_commands(commands);
+  add_policy_commands(commands);
   return commands;
 }
 

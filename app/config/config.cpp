@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "app/config/manager_sections.h"
+#include "app/policy/policy_config.h"
 #include "app/words.h"
 #include "routing/engine.h"
 
@@ -61,6 +62,10 @@ Config parse_config(const ConfigNode& root) {
       "node_name_map",
       "keys",
       "administration",
+      "partitions",
+      "partitions_file",
+      "enforce_partitions",
+      "qos",
   });
   Config config{.source = root};
   if (const auto port = root["port"]) config.port = port.text();
@@ -70,6 +75,7 @@ Config parse_config(const ConfigNode& root) {
   if (const auto metrics = root["metrics"]) config.metrics = parse_listener(metrics);
   if (const auto web = root["web"]) config.web = parse_listener(web);
   config.manager = parse_manager_sections(root);
+  config.manager.policy = parse_policy(root);
   config.transactions = parse_mad_section(root["mad"]);
   return config;
 }

@@ -17,6 +17,8 @@
 #include "app/daemon/process.h"
 #include "app/daemon/reloader.h"
 #include "app/manager/manager_api.h"
+#include "app/policy/partitions_command.h"
+#include "app/policy/policy_config.h"
 #include "app/query/names.h"
 #include "app/state_folder.h"
 #include "app/topology/topology.h"
@@ -85,7 +87,8 @@ class Daemon {
     spdlog::info("weftd {} started, with its state in {}", version(), folder_.path().string());
     const SignalWatcher signals(loop_, [this] { reloader_.reload(); }, [this] { stop(); });
     if (manager_) manager_->start();
-    const SystemdNotifier notifier(loop_, [this] { return std::string(manager_ ? state_name(manager_->status()) : "serving"); });
+    const SystemdNotifier notifier(
+        loop_, [this] { return std::string(manager_ ? state_name(manager_->status()) : "serving"); });
     if (options_.flag("once")) stop_once_settled();
     loop_.run();
     return exit_;
@@ -96,7 +99,8 @@ class Daemon {
 
   void make_manager(const Config& config) {
     const auto store = std::make_shared<sm::SqliteLedgerStore>(folder_.path() / sm::kLedgerFile);
-    if (!store->notice().empty()) record_({.severity = sm::Severity::Error, .kind = "store_damaged", .what = store->notice()});
+    if (!store->notice().empty())
+      record_({.severity = sm::Severity::Error, .kind = "store_damaged", .what = store->notice()});
     ledger_ = std::make_unique<sm::Ledger>(loop_, store);
     manager_ = std::make_unique<sm::Manager>(*attachment_.transactor, *ledger_, config.manager, record_);
   }
@@ -104,19 +108,26 @@ class Daemon {
   void add_routes() {
     api_.get("/v1/version", [](const ApiCall& call) { call.reply({{"version", version()}}); });
     api_.get("/v1/status", [this](const ApiCall& call) { call.reply(status()); });
-    for (const Query& query : {kNodesQuery, kLinksQuery, kTopologyQuery, kPathQuery}) api_.serve(query);
+    for (const Query& query : {kNodesQuery, kLinksQuery, kTopologyQuery, kPathQuery, kPartitionsQuery})
+      api_.serve(query);
     add_maintenance_routes(api_, manager_.get());
     history_.add_routes(api_);
     reloader_.add_routes(api_);
   }
 
   void start_features([[maybe_unused]] const Config& config) {
-    [[maybe_unused]] const Services services{.loop = loop_, .api = api_, .state_dir = folder_.path(), .record = record_,
-                            .transactor = attachment_.transactor.get(), .ledger = ledger_.get(), .manager = manager_.get()};
+    [[maybe_unused]] const Services services{.loop = loop_,
+                                             .api = api_,
+                                             .state_dir = folder_.path(),
+                                             .record = record_,
+                                             .transactor = attachment_.transactor.get(),
+                                             .ledger = ledger_.get(),
+                                             .manager = manager_.get()};
   }
 
   /// The manager comes last: it cannot refuse, and so never acts on a configuration that something else does.
   void apply(const Config& config) {
+    check_policy_reload(reloader_.config().manager.policy, config.source);
     log_.configure(config.log);
     for (const auto& feature : features_) feature->reload(config);
     if (!manager_ || stopping_) return;
@@ -130,20 +141,24 @@ class Daemon {
     if (readers.empty()) return;
     const group* entry = getgrnam(readers.c_str());
     if (entry == nullptr || chown(socket.c_str(), -1, entry->gr_gid) != 0 || chmod(socket.c_str(), 0660) != 0) {
-      throw Error(fmt::format("Cannot open {} to the group {}. Add weftd's user to it, or remove control.group.", socket.string(), readers));
+      throw Error(fmt::format("Cannot open {} to the group {}. Add weftd's user to it, or remove control.group.",
+                              socket.string(), readers));
     }
   }
 
   std::shared_ptr<const sm::Snapshot> latest_snapshot() const {
-    if (!manager_) throw Unavailable("This weftd runs with --no-sm, and knows no fabric. Ask another, or use --fabric FILE.");
+    if (!manager_)
+      throw Unavailable("This weftd runs with --no-sm, and knows no fabric. Ask another, or use --fabric FILE.");
     if (auto snapshot = manager_->snapshot()) return snapshot;
-    throw Unavailable("weftd has not finished its first sweep. Try again in a moment; `weft status` shows what it waits for.");
+    throw Unavailable(
+        "weftd has not finished its first sweep. Try again in a moment; `weft status` shows what it waits for.");
   }
 
   Json status() const {
     const std::string& engine = reloader_.config().manager.routing.engine;
     const sm::Status own = manager_ ? manager_->status() : sm::Status();
-    Json json = manager_ ? status_json(&own, manager_->snapshot().get(), engine) : status_json(nullptr, nullptr, engine);
+    Json json =
+        manager_ ? status_json(&own, manager_->snapshot().get(), engine) : status_json(nullptr, nullptr, engine);
     json["simulated"] = attachment_.network != nullptr;
     if (const std::string& failure = reloader_.failure(); !failure.empty()) {
       json["alarms"].push_back({{"kind", "reload_refused"}, {"message", "The last reload was refused: " + failure}});
@@ -157,7 +172,9 @@ class Daemon {
       return timer_.start(std::chrono::milliseconds(10), [this] { stop_once_settled(); });
     }
     if (!status.ready || (!status.observing && status.state != sm::ManagerState::Master)) {
-      spdlog::error("--once did not bring the subnet up: {}", status.ready ? "another manager is master. Stop it first, or raise --priority." : status.alarms.front().message);
+      spdlog::error("--once did not bring the subnet up: {}",
+                    status.ready ? "another manager is master. Stop it first, or raise --priority."
+                                 : status.alarms.front().message);
       exit_ = Exit::Findings;
     }
     stop();
@@ -199,7 +216,8 @@ Exit run_with_options(const Arguments& options) {
   check_weftd_options(options);
   const Config config = load_config(options);
   if (options.flag("check_config")) {
-    std::cout << (options.has("config") ? options.text("config") + " is valid.\n" : "The options are valid. Name a file to check with --config.\n");
+    std::cout << (options.has("config") ? options.text("config") + " is valid.\n"
+                                        : "The options are valid. Name a file to check with --config.\n");
     return Exit::Ok;
   }
   prepare_process();
