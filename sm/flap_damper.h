@@ -21,6 +21,7 @@ class FlapDamper {
   std::vector<PortKey> release_due(mad::WallTime now);
   std::optional<mad::WallTime> next_release() const;
 
+  bool holds(PortKey cable) const { return links_.contains(cable) && links_.at(cable).held; }
   const std::map<PortKey, FlappingLink>& links() const { return links_; }
 
  private:

@@ -89,7 +89,7 @@ mad::Task Master::run() {
     const size_t commands = commands_.size();
     co_await observe();
     if (!hooks_.alone()) {
-      retry_timer_.start(kRetryAfter, [this] { context_.agenda.request(); });
+      reconcile_after(kRetryAfter);
     } else if (commands > 0 || reconciled_version_ != context_.survey.version()) {
       co_await reconcile(pass);
       report(pass, commands);
@@ -170,8 +170,7 @@ mad::Task Master::wait_for_disk() {
       key_stored_ |= key == key_edition_;
     }
     if (!stored || !*waiting) {
-      context_.survey.touch();
-      retry_timer_.start(stored ? mad::Duration{} : kRetryAfter, [this] { context_.agenda.request(); });
+      reconcile_after(stored ? mad::Duration{} : kRetryAfter);
     }
     wake(stored);
   });
@@ -252,7 +251,15 @@ mad::Task Master::apply(Pass& pass) {
     }
   }
   pass.complete &= !ports.failed();
-  if (!pass.complete) retry_timer_.start(kRetryAfter, [this] { context_.agenda.request(); });
+  if (!pass.complete) reconcile_after(kRetryAfter);
+}
+
+/// Even if the survey has not changed by then.
+void Master::reconcile_after(mad::Duration delay) {
+  retry_timer_.start(delay, [this] {
+    context_.survey.touch();
+    context_.agenda.request();
+  });
 }
 
 mad::Task Master::write_tables(Pass& pass, TableWriter& tables, PortWriter& ports) {
@@ -275,6 +282,11 @@ mad::Task Master::write_tables(Pass& pass, TableWriter& tables, PortWriter& port
   context_.alarm("no_safe_routes", "");
   routes_ = pass.routes;
   pass.disruptive = update->disruptive;
+  if (pass.disruptive) {
+    ++context_.stats.disruptive_updates;
+    context_.tell(Severity::Warning, "disruptive_update", "", "no safe order of writes keeps every route working",
+                  "withdrawing some routes until their replacements are written");
+  }
 
   size_t wave = 0;
   for (; wave < update->waves_before_activation && !tables.failed(); ++wave) co_await tables.write(update->waves[wave]);

@@ -73,7 +73,6 @@ void Master::report(const Pass& pass, size_t commands) {
   const mad::Duration took = context_.loop.now() - pass.began;
   std::string action = describe_writes(pass.blocks, pass.switches, pass.disruptive);
   if (!pass.complete) action += "; not finished, so another pass follows";
-  stats.disruptive_updates += pass.disruptive ? 1 : 0;
 
   std::vector<std::string> problems = policy_writer_.problems();
   if (policy_) problems.insert(problems.end(), policy_->warnings().begin(), policy_->warnings().end());
@@ -89,14 +88,18 @@ void Master::report(const Pass& pass, size_t commands) {
         action, took);
   }
   survey.quiet = !ready_;
-  if (const std::vector<Change> changes = std::exchange(survey.changes, {}); !changes.empty()) {
+  std::vector<Change> changes = std::exchange(survey.changes, {});
+  // A held link's further flaps are no news while they move no route.
+  if (pass.blocks == 0) {
+    std::erase_if(changes,
+                  [this](const Change& change) { return change.between_switches && damper_.holds(change.near); });
+  }
+  if (!changes.empty()) {
     ++stats.repairs;
     stats.last_repair = took;
     stats.repair_total += took;
     stats.drift_mended += std::ranges::count(changes, Change::Kind::Drift, &Change::kind);
     narrate(context_, changes, action, took);
-  } else if (pass.disruptive && commands == 0) {
-    context_.tell(Severity::Warning, "disruptive_update", "", "no safe order kept every route working", action, took);
   }
 
   std::vector<Command> waiting = std::exchange(commands_, {});

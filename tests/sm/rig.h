@@ -179,11 +179,7 @@ class Rig {
     return verdict.passed() ? "" : verdict.first_fault;
   }
 
-  sim::VirtualLoop loop;
-  sim::Network network;
-  std::list<Daemon> daemons;
-
- private:
+  /// What is cabled to the port, however indirectly.
   std::shared_ptr<const Fabric> piece_with(PortKey origin) const {
     const auto whole = network.fabric();
     std::vector<NodeIndex> members{whole->find_node(origin.node)};
@@ -199,6 +195,10 @@ class Rig {
     }
     return std::make_shared<const Fabric>(std::move(nodes), PortRef{0, origin.port});
   }
+
+  sim::VirtualLoop loop;
+  sim::Network network;
+  std::list<Daemon> daemons;
 };
 
 }  // namespace weft::testing

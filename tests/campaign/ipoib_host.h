@@ -1,0 +1,66 @@
+#pragma once
+
+#include "sm/rig.h"
+#include "sm/sa/wire.h"
+
+namespace weft::testing {
+
+/// Joins its partition's broadcast group as Linux does: again after each link-up, new manager or ClientReregister,
+/// and until it is answered.
+class IpoibHost {
+ public:
+  IpoibHost(Rig& rig, PortKey at, sm::PKey partition)
+      : port(at), key(partition | sm::kFullMember), rig_(rig), client_(rig.network.attach(at)), timer_(rig.loop) {
+    client_->receive_with([this](const mad::Packet& packet) { receive(packet); });
+    look();
+  }
+
+  const PortKey port;
+  const sm::PKey key;
+  Lid group = kNoLid;  ///< While it has joined.
+
+ private:
+  static constexpr auto kPatience = std::chrono::milliseconds(500);
+
+  void look() {
+    timer_.start(kPatience, [this] { look(); });
+    const auto manager = static_cast<Lid>(mad::get(rig_.network.port_info(port), IB_PORT_SMLID_F));
+    const bool active = rig_.state(port) == PortState::Active;
+    const std::pair now(manager, rig_.network.reregistrations(port));
+    if (std::exchange(seen_, now) != now || !active) group = kNoLid;
+    if (!active || group != kNoLid) return;
+
+    using sm::sa::MemberRecord;
+    const sm::sa::SaHeader header{
+        .common = {.management_class = mad::Class::Administration,
+                   .class_version = sm::sa::kClassVersion,
+                   .method = mad::Method::Set,
+                   .transaction = ++transaction_,
+                   .attribute = raw(sm::sa::Kind::Member)},
+        .components = MemberRecord::kMgid | MemberRecord::kPortGid | MemberRecord::kPKey | MemberRecord::kJoinState};
+    const MemberRecord join{.mgid = {0xFF12401B00000000 | uint64_t{key} << 16, 0xFFFFFFFF},
+                            .port_gid = {sm::sa::kLinkLocalPrefix, raw(client_->local_port().guid)},
+                            .pkey = key,
+                            .scope_and_state = MemberRecord::kFull};
+    std::vector<uint8_t> bytes(mad::kMadSize);
+    std::ranges::copy(sm::sa::bytes_of(join), std::ranges::copy(sm::sa::bytes_of(header), bytes.begin()).out);
+    client_->send({.lid = manager, .queue_pair = 1}, bytes, kPatience);
+  }
+
+  void receive(const mad::Packet& packet) {
+    const auto header = sm::sa::record_from<sm::sa::SaHeader>(packet.bytes);
+    if (packet.timed_out || packet.bytes.size() < mad::kMadSize || header.common.status != 0 ||
+        static_cast<uint32_t>(header.common.transaction) != transaction_) {
+      return;
+    }
+    group = Lid{sm::sa::record_from<sm::sa::MemberRecord>(packet.bytes.subspan(sizeof header)).mlid};
+  }
+
+  Rig& rig_;
+  std::unique_ptr<sim::Client> client_;
+  mad::Timer timer_;
+  std::pair<Lid, int> seen_;
+  uint32_t transaction_ = 0;
+};
+
+}  // namespace weft::testing

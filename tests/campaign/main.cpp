@@ -1,0 +1,38 @@
+// The fault campaign: whole managers on the simulator, in virtual time, from seeds.
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <charconv>
+#include <string_view>
+#include <vector>
+
+#include "campaign/trial.h"
+
+int main(int argc, char** argv) {
+  const std::vector<std::string_view> words(argv + 1, argv + argc);
+  const auto number = [&](size_t at) {
+    uint32_t value = 0;
+    if (at < words.size()) std::from_chars(words[at].begin(), words[at].end(), value);
+    return value;
+  };
+  const bool replay = !words.empty() && words[0] == "replay";
+  const uint32_t first = number(replay ? 1 : 0);
+  const uint32_t last = number(1);
+  if (words.size() != 2 || first == 0 || last < first) {
+    fmt::print(stderr, "usage: campaign FIRST_SEED LAST_SEED | campaign replay SEED\n");
+    return 2;
+  }
+  uint64_t failed = 0, faults = 0, writes = 0;
+  for (uint32_t seed = first; seed <= last; ++seed) {
+    const weft::testing::TrialResult result = weft::testing::run_trial(seed, replay);
+    faults += result.faults;
+    writes += result.writes_judged;
+    if (result.failure.empty()) continue;
+    ++failed;
+    fmt::print("seed {}: {}\n", seed, result.failure);
+    std::fflush(stdout);
+  }
+  fmt::print("seeds {} to {}: {} failed; {} faults, {} writes judged\n", first, last, failed, faults, writes);
+  return failed == 0 ? 0 : 1;
+}

@@ -1,0 +1,352 @@
+#include "campaign/trial.h"
+
+#include "campaign/ipoib_host.h"
+#include "campaign/witness.h"
+#include "fabric/seeded_draws.h"
+
+namespace weft::testing {
+namespace {
+
+using std::chrono::microseconds;
+using std::chrono::milliseconds;
+using std::chrono::seconds;
+
+constexpr std::array kShapes{"tree2 4", "tree2 6", "tree3 4", "tree3 4", "torus 4 1 1", "torus 3 2 1", "hyperx 2 2"};
+constexpr std::array kEngines{"auto", "updn", "acyclic"};
+constexpr std::array<sm::PKey, 2> kTenants{0x10, 0x20};
+constexpr sm::PKey kExtraPartition = 0x30;
+constexpr int kFaultsInATrial = 12;
+constexpr auto kTimeToRecover = seconds(180);
+
+class Trial {
+ public:
+  Trial(uint32_t seed, bool verbose)
+      : verbose_(verbose),
+        calm_(seed % 4 == 0),
+        draws_(seed),
+        shape_(kShapes[draws_.below(kShapes.size())]),
+        cabling_(generate(shape_, 0, seed)),
+        rig_(cabling_, {.seed = seed}),
+        witness_(rig_) {
+    for (const PortRef host : std::span(cabling_.endpoints()).subspan(cabling_.switch_count())) {
+      hosts_.emplace_back(rig_, cabling_.key(host), kTenants[hosts_.size() % kTenants.size()]);
+    }
+    for (const Link& link : cabling_.links()) {
+      (cabling_.is_switch(link.b.node) ? trunks_ : host_cables_).push_back(cabling_.key(link.a));
+    }
+    seats_.push_back({rig_.network.default_port()});
+    const PortKey second = pick(hosts_).port;
+    if (!calm_ && chance(60) && second != seats_[0].port) seats_.push_back({second});
+    for (Seat& seat : seats_) seat.priority = static_cast<uint8_t>(draws_.below(3));
+    if (chance(25)) settings_.keys.current = {.secret = "a shared secret"};
+    set_partitions();
+    witness_.lids_are_remembered = seats_.size() == 1;
+    say(fmt::format("{}, {}, {} managers", shape_, calm_ ? "calm" : "storm", seats_.size()));
+  }
+
+  TrialResult run() {
+    if (!calm_) spoil_the_wire();
+    for (Seat& seat : seats_) start(seat);
+    uint64_t faults = 0;
+    std::string failure = calm_ ? recover() : "";
+    for (; faults < kFaultsInATrial && failure.empty() && witness_.breach().empty(); ++faults) {
+      if (calm_) {
+        strike_once();
+        failure = recover();
+      } else {
+        pass(chance(50) ? microseconds(draws_.below(5000)) : milliseconds(draws_.below(4000)));
+        strike_in_a_storm();
+      }
+    }
+    if (!calm_ && witness_.breach().empty()) {
+      end_the_storm();
+      failure = recover();
+    }
+    return {witness_.breach().empty() ? failure : witness_.breach(), faults, witness_.writes_judged()};
+  }
+
+ private:
+  /// A host that runs a manager.
+  struct Seat {
+    PortKey port;
+    uint8_t priority = 0;
+    std::shared_ptr<MemoryStore> disk = std::make_shared<MemoryStore>();
+    Daemon* daemon = nullptr;
+    size_t events_said = 0;
+  };
+
+  bool chance(uint32_t percent) { return draws_.below(100) < percent; }
+
+  template <class Items>
+  typename Items::value_type& pick(Items& items) {
+    return *std::next(items.begin(), draws_.below(static_cast<uint32_t>(items.size())));
+  }
+
+  std::string name(PortKey port) const { return cabling_.name(cabling_.find(port)); }
+  Guid any_switch() { return cabling_.node(draws_.below(cabling_.switch_count())).guid; }
+
+  void say(const std::string& text) {
+    if (!verbose_) return;
+    const auto stamp = [](auto since) { return std::chrono::duration<double>(since).count(); };
+    for (Seat& seat : seats_) {
+      for (; seat.daemon != nullptr && seat.events_said < seat.daemon->events.size(); ++seat.events_said) {
+        const sm::Event& event = seat.daemon->events[seat.events_said];
+        fmt::print("{:10.4f}   {} {} {}: {}; {}\n", stamp(event.time - began_), name(seat.port), event.kind,
+                   event.where, event.what, event.action);
+      }
+    }
+    if (!text.empty()) fmt::print("{:10.4f} {}\n", stamp(rig_.loop.wall_time() - began_), text);
+  }
+
+  void pass(mad::Duration span) {
+    rig_.loop.run_until([this] { return !witness_.breach().empty(); }, span);
+    say("");
+  }
+
+  /// Two tenants that must not meet. A reload adds or takes away a third partition, which has the first tenant's hosts.
+  void set_partitions() {
+    settings_.policy.partitions = {
+        {.name = "default", .members = {{{.keywords = {sm::PortKeyword::All}}, sm::Membership::Limited}}}};
+    for (const sm::PKey tenant : kTenants) {
+      sm::PortSet members;
+      for (const IpoibHost& host : hosts_) {
+        if (sm::partition_of(host.key) != tenant) continue;
+        members.selector.guids.insert(host.port.node);
+        witness_.allowed_keys[host.port].insert({host.key, sm::kDefaultPartition});
+        if (tenant == kTenants[0]) witness_.allowed_keys[host.port].insert(kExtraPartition | sm::kFullMember);
+      }
+      settings_.policy.partitions.push_back(
+          {.name = sm::pkey_text(tenant), .key = tenant, .members = {{members}}, .ipoib = sm::GroupSettings{}});
+      if (tenant == kTenants[0] && chance(50)) {
+        settings_.policy.partitions.push_back({.name = "extra", .key = kExtraPartition, .members = {{members}}});
+      }
+    }
+    for (const Seat& seat : seats_) witness_.allowed_keys[seat.port].insert(sm::kDefaultPartition | sm::kFullMember);
+  }
+
+  sm::Settings settings_of(const Seat& seat) const {
+    sm::Settings settings = settings_;
+    settings.priority = seat.priority;
+    return settings;
+  }
+
+  void start(Seat& seat) {
+    if (seat.daemon != nullptr) return;
+    say("start on " + name(seat.port));
+    seat.daemon = &rig_.start(settings_of(seat), seat.port, seat.disk);
+    seat.events_said = 0;
+  }
+
+  void crash(Seat& seat) {
+    if (seat.daemon == nullptr) return;
+    say("crash on " + name(seat.port));
+    rig_.crash(*std::exchange(seat.daemon, nullptr));
+  }
+
+  /// Up to 10% loss, and replies that come twice, late, or make no sense.
+  void spoil_the_wire() {
+    const double loss = chance(40) ? 0 : draws_.below(101) / 1000.0;
+    const uint32_t oddities = draws_.below(4);
+    say(fmt::format("loss {}, oddities {}%", loss, oddities));
+    rig_.network.set_faults({.loss = loss, .nonsense = oddities / 100.0});
+    rig_.network.set_filter([this, oddities](sim::Transit& transit) {
+      if (!transit.is_reply()) return sim::Verdict::Pass;
+      if (chance(oddities)) transit.delay += milliseconds(draws_.below(500));
+      return chance(oddities) ? sim::Verdict::Duplicate : sim::Verdict::Pass;
+    });
+  }
+
+  void toggle(PortKey cable) {
+    const bool mend = unplugged_.erase(cable) != 0;
+    say((mend ? "plug " : "unplug ") + name(cable));
+    if (mend) return rig_.network.plug(cable);
+    unplugged_.insert(cable);
+    rig_.network.unplug(cable);
+  }
+
+  void toggle_power(Guid node) {
+    const bool mend = powerless_.erase(node) != 0;
+    say((mend ? "power on " : "power off ") + name({node}));
+    if (mend) return rig_.network.power_on(node);
+    powerless_.insert(node);
+    rig_.network.power_off(node);
+    witness_.note_reboot(node);
+  }
+
+  void reboot(Guid node) {
+    for (Seat& seat : seats_) {
+      if (seat.port.node == node) crash(seat);
+    }
+    toggle_power(node);
+    toggle_power(node);
+  }
+
+  void command(const std::string& what, const std::function<void(sm::Manager&, sm::Manager::Done)>& give) {
+    say(what);
+    if (Daemon* master = rig_.master()) give(master->manager, [](const sm::CommandResult&) {});
+  }
+
+  void drain_or_undrain() {
+    const PortKey target = chance(70) ? pick(trunks_) : PortKey{any_switch()};
+    const bool undo = !drained_.empty() && chance(50);
+    const PortKey chosen = undo ? drained_.extract(pick_key(drained_)).value() : *drained_.insert(target).first;
+    command((undo ? "undrain " : "drain ") + name(chosen), [=](sm::Manager& manager, sm::Manager::Done done) {
+      undo ? manager.undrain(chosen, std::move(done)) : manager.drain(chosen, std::move(done));
+    });
+  }
+
+  template <class Key>
+  Key pick_key(const std::set<Key>& keys) {
+    return *std::next(keys.begin(), draws_.below(static_cast<uint32_t>(keys.size())));
+  }
+
+  void reload() {
+    if (chance(50)) settings_.routing.engine = kEngines[draws_.below(kEngines.size())];
+    set_partitions();
+    say("reload with " + settings_.routing.engine);
+    for (const Seat& seat : seats_) {
+      if (seat.daemon != nullptr) seat.daemon->manager.reload(settings_of(seat));
+    }
+  }
+
+  /// What may befall any subnet.
+  void strike() {
+    const uint32_t kind = draws_.below(20);
+    if (kind < 4 && !unplugged_.empty()) return toggle(pick_key(unplugged_));
+    if (kind < 9) return toggle(pick(trunks_));
+    if (kind < 11) return toggle(pick(host_cables_));
+    if (kind < 13) return toggle_power(!powerless_.empty() && chance(70) ? pick_key(powerless_) : any_switch());
+    if (kind < 15) return reboot(chance(50) ? any_switch() : pick(hosts_).port.node);
+    if (kind < 17) return drain_or_undrain();
+    if (kind < 18) return command("rebalance", &sm::Manager::rebalance);
+    if (kind < 19) return reload();
+    crash(pick(seats_));
+  }
+
+  void strike_once() {
+    strike();
+    keep_a_manager_attached();
+    witness_.guard_working_paths();
+    start(seats_[0]);
+  }
+
+  void strike_in_a_storm() {
+    for (Seat& seat : seats_) {
+      if (chance(50)) start(seat);
+    }
+    const uint32_t kind = draws_.below(20);
+    if (kind == 0) return split();
+    if (kind == 1) return mend_everything();
+    if (kind == 2) return command("handover", &sm::Manager::hand_over);
+    strike();
+    if (kind > 6) return;
+    const uint64_t last_write = rig_.network.stats().sets + draws_.below(30);
+    rig_.loop.run_until([&] { return rig_.network.stats().sets > last_write; }, seconds(1));
+    for (Seat& seat : seats_) {
+      if (seat.daemon == rig_.master()) crash(seat);
+    }
+  }
+
+  void split() {
+    std::set<NodeIndex> half;
+    for (const uint32_t index : draws_.sample(cabling_.switch_count(), cabling_.switch_count() / 2)) half.insert(index);
+    for (const PortKey cable : trunks_) {
+      const PortRef end = cabling_.find(cable);
+      if (half.contains(end.node) != half.contains(cabling_.port(end).peer.node) && !unplugged_.contains(cable)) {
+        toggle(cable);
+      }
+    }
+  }
+
+  void mend_everything() {
+    while (!powerless_.empty()) toggle_power(*powerless_.begin());
+    while (!unplugged_.empty()) toggle(*unplugged_.begin());
+  }
+
+  /// Some damage may stay, as long as the managers have a subnet and it is the same one.
+  void keep_a_manager_attached() {
+    const auto piece = rig_.piece_with(seats_[0].port);
+    if (piece->switch_count() == 0 || piece->find_node(seats_.back().port.node) == kNoNode) mend_everything();
+  }
+
+  void end_the_storm() {
+    say("the storm ends");
+    rig_.network.set_faults({});
+    rig_.network.set_filter({});
+    keep_a_manager_attached();
+    for (Seat& seat : seats_) start(seat);
+  }
+
+  /// What is still wrong once the managers have had their time.
+  std::string recover() {
+    const mad::TimePoint deadline = rig_.loop.now() + kTimeToRecover;
+    std::string fault;
+    for (int sound = 0; sound < 2 && witness_.breach().empty();) {
+      if (rig_.loop.now() > deadline && !fault.empty()) return fault;
+      pass(milliseconds(1100));
+      fault = rig_.fault();
+      if (fault.empty()) fault = tenant_fault();
+      if (fault.empty() && rig_.master()->manager.status().busy) fault = "the master does not come to rest";
+      sound = fault.empty() ? sound + 1 : 0;
+    }
+    return "";
+  }
+
+  /// A tenant's broadcast reaches each of its other hosts once, and not even a forged packet reaches the other tenant.
+  std::string tenant_fault() {
+    const auto piece = rig_.piece_with(rig_.master()->port);
+    std::map<sm::PKey, std::vector<const IpoibHost*>> tenants;
+    for (const IpoibHost& host : hosts_) {
+      if (piece->find_node(host.port.node) == kNoNode) continue;
+      if (host.group == kNoLid) return name(host.port) + " has not joined its broadcast group";
+      tenants[host.key].push_back(&host);
+    }
+    for (auto& [key, members] : tenants) {
+      const IpoibHost& sender = *pick(members);
+      std::vector<PortKey> expected;
+      for (const IpoibHost* member : members) {
+        if (member != &sender) expected.push_back(member->port);
+      }
+      std::ranges::sort(expected);
+      const sim::Delivery delivery = rig_.network.deliver({sender.port, sender.group, key});
+      if (delivery.receivers != expected || delivery.loss == sim::Loss::Loop) {
+        return fmt::format("the broadcast of {} reaches {} hosts, not {}", name(sender.port), delivery.receivers.size(),
+                           expected.size());
+      }
+      for (auto& [other, strangers] : tenants) {
+        const sim::DataPacket forged{sender.port, rig_.lid(pick(strangers)->port), other, 0, true};
+        if (other != key && rig_.network.deliver(forged).loss == sim::Loss::None) {
+          return name(sender.port) + " reaches the other tenant";
+        }
+      }
+    }
+    return "";
+  }
+
+  const bool verbose_;
+  const bool calm_;
+  SeededDraws draws_;
+  const char* shape_;
+  const Fabric cabling_;
+  Rig rig_;
+  Witness witness_;
+  const mad::WallTime began_ = rig_.loop.wall_time();
+  sm::Settings settings_;
+  std::list<IpoibHost> hosts_;
+  std::vector<Seat> seats_;
+  std::vector<PortKey> trunks_, host_cables_;
+  std::set<PortKey> unplugged_, drained_;
+  std::set<Guid> powerless_;
+};
+
+}  // namespace
+
+TrialResult run_trial(uint32_t seed, bool verbose) {
+  try {
+    return Trial(seed, verbose).run();
+  } catch (const std::exception& error) {
+    return {fmt::format("uncaught exception: {}", error.what())};
+  }
+}
+
+}  // namespace weft::testing

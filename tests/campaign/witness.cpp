@@ -1,0 +1,161 @@
+#include "campaign/witness.h"
+
+#include "sm/lid_record.h"
+
+namespace weft::testing {
+namespace {
+
+/// Which exits wait for which others.
+using Waits = std::map<PortRef, std::set<PortRef>>;
+
+bool has_cycle(const Waits& waits) {
+  std::map<PortRef, int> waiters;
+  for (const auto& [exit, next] : waits) {
+    waiters[exit];
+    for (const PortRef other : next) ++waiters[other];
+  }
+  std::vector<PortRef> free;
+  for (const auto& [exit, count] : waiters) {
+    if (count == 0) free.push_back(exit);
+  }
+  for (size_t i = 0; i < free.size(); ++i) {
+    const auto found = waits.find(free[i]);
+    if (found == waits.end()) continue;
+    for (const PortRef other : found->second) {
+      if (--waiters[other] == 0) free.push_back(other);
+    }
+  }
+  return free.size() < waiters.size();
+}
+
+bool carries_data(const Fabric& fabric, PortRef exit) {
+  const Port& port = fabric.port(exit);
+  return port.peer && port.state == PortState::Active && fabric.port(port.peer).state >= PortState::Armed;
+}
+
+}  // namespace
+
+Witness::Witness(Rig& rig) : rig_(rig) {
+  rig.network.observe_sets([this](const sim::AppliedSet& set) { judge(set); });
+}
+
+void Witness::guard_working_paths() {
+  guarded_.emplace();
+  guarded_ = judge_routes();
+  disruptions_before_ = disruptions();
+}
+
+void Witness::note_reboot(Guid node) {
+  std::erase_if(on_the_wire_, [node](const auto& entry) { return entry.first.node == node; });
+}
+
+size_t Witness::disruptions() const {
+  size_t count = 0;
+  for (const Daemon& daemon : rig_.daemons) count += daemon.count_events("disruptive_update");
+  return count;
+}
+
+void Witness::accuse(const std::string& what) {
+  if (breach_.empty()) breach_ = what;
+}
+
+void Witness::judge(const sim::AppliedSet& set) {
+  namespace attribute = mad::attribute;
+  ++writes_judged_;
+  const bool port_info = set.attribute == attribute::kPortInfo;
+  if (port_info) judge_lid(set);
+  if (port_info || set.attribute == attribute::kPKeyTable) judge_partitions(set.target);
+  if (!port_info && set.attribute != attribute::kLinearForwardingTable && set.attribute != attribute::kSwitchInfo)
+    return;
+
+  Pairs working = judge_routes();
+  if (!guarded_) return;
+  if (disruptions() == disruptions_before_) {
+    const auto fabric = rig_.network.fabric();
+    for (const auto& [from, to] : *guarded_) {
+      if (working.contains({from, to})) continue;
+      accuse(fmt::format("a write to {} broke the path from {} to {}", fabric->name(fabric->find_node(set.target.node)),
+                         fabric->name(fabric->find(from)), fabric->name(fabric->find(to))));
+    }
+  }
+  guarded_ = std::move(working);
+}
+
+Witness::Pairs Witness::judge_routes() {
+  const auto fabric = rig_.network.fabric();
+  const Tables tables = rig_.network.tables();
+  std::map<NodeIndex, std::vector<PortRef>> hosts_of_switch;
+  std::set<Lid> host_lids;
+  for (const PortRef host : std::span(fabric->endpoints()).subspan(fabric->switch_count())) {
+    if (!carries_data(*fabric, host)) continue;
+    hosts_of_switch[fabric->port(host).peer.node].push_back(host);
+    host_lids.insert(fabric->port(host).lid);
+  }
+  Pairs working;
+  Waits waits;
+  for (const auto& [lid, holders] : holders_) {
+    for (const auto& [first, hosts] : hosts_of_switch) {
+      PortRef previous;
+      NodeIndex at = first;
+      for (NodeIndex hops = 0; fabric->is_switch(at); ++hops) {
+        if (hops > fabric->switch_count()) {
+          accuse(fmt::format("LID {} loops from {}", raw(lid), fabric->name(first)));
+          break;
+        }
+        const uint8_t number = tables.port(at, lid);
+        const PortRef exit{at, PortNumber{number}};
+        if (number == 0 || number > fabric->node(at).port_count() || !carries_data(*fabric, exit)) break;
+        if (previous && host_lids.contains(lid)) waits[previous].insert(exit);
+        previous = exit;
+        const PortRef far = fabric->port(exit).peer;
+        at = far.node;
+        if (fabric->is_switch(at) || fabric->port(far).lid != lid || !guarded_) continue;
+        for (const PortRef host : hosts) working.emplace(fabric->key(host), fabric->key(far));
+      }
+    }
+  }
+  if (has_cycle(waits)) accuse("host traffic has a credit loop");
+  return working;
+}
+
+void Witness::judge_lid(const sim::AppliedSet& set) {
+  const Lid lid = rig_.lid(set.target);
+  if (lid == kNoLid) return;
+  const auto held = on_the_wire_.find(set.target);
+  const auto remembered = last_lid_.find(set.target);
+  const Lid before = held != on_the_wire_.end()                             ? held->second
+                     : lids_are_remembered && remembered != last_lid_.end() ? remembered->second
+                                                                            : lid;
+  if (before != lid && !another_claims(before, set.target)) {
+    const auto fabric = rig_.network.fabric();
+    accuse(fmt::format("{} had LID {} and got {}, with no conflict", fabric->name(fabric->find(set.target)),
+                       raw(before), raw(lid)));
+  }
+  on_the_wire_[set.target] = last_lid_[set.target] = lid;
+  holders_[lid].insert(set.target);
+}
+
+/// On the wire at any time, or in a ledger now.
+bool Witness::another_claims(Lid lid, PortKey port) const {
+  if (holders_.at(lid).size() > 1) return true;
+  const auto fabric = rig_.network.fabric();
+  const std::string own = to_string(fabric->port(fabric->find(port)).guid);
+  for (const Daemon& daemon : rig_.daemons) {
+    for (const auto& [guid, record] : daemon.ledger.section(sm::kLidSection)) {
+      if (guid != own && sm::LidRecord::decode(record)->lid == lid) return true;
+    }
+  }
+  return false;
+}
+
+void Witness::judge_partitions(PortKey port) {
+  const auto allowed = allowed_keys.find(port);
+  if (allowed == allowed_keys.end() || rig_.state(port) != PortState::Active) return;
+  for (const uint16_t key : rig_.network.pkeys(port)) {
+    if (sm::partition_of(key) == 0 || allowed->second.contains(key)) continue;
+    const auto fabric = rig_.network.fabric();
+    accuse(fmt::format("{} is Active with P_Key {:#06x}", fabric->name(fabric->find(port)), key));
+  }
+}
+
+}  // namespace weft::testing

@@ -1,0 +1,214 @@
+#include <gtest/gtest.h>
+
+#include "sm/rig.h"
+
+namespace weft::testing {
+namespace {
+
+using namespace std::chrono_literals;
+using sm::ManagerState;
+
+bool is_sm_info(const sim::Transit& transit) { return transit.smp().header.attribute == mad::attribute::kSmInfo; }
+
+/// A master on the first host, and a standby on the last.
+struct TwoManagers {
+  explicit TwoManagers(uint8_t standby_priority = 1)
+      : first(&rig.bring_up({.priority = 5})),
+        second(&rig.bring_up({.priority = standby_priority}, rig.port("node00007"))) {}
+
+  Rig rig{"tree2 4"};
+  Daemon *first, *second;
+};
+
+TEST(Restart, AdoptsLidsAndTablesAndHasHostsRegisterAgain) {
+  for (const bool keep_ledger : {true, false}) {
+    Rig rig("tree3 4");
+    rig.network.unplug(rig.port("leaf01-000", 3));
+    Daemon* daemon = &rig.bring_up();
+    const auto lids = rig.lids();
+    const int registrations = rig.network.reregistrations(rig.port("node00005"));
+    if (!keep_ledger) daemon->store->contents.clear();
+    daemon = &rig.restart(*daemon);
+    rig.settle();
+    EXPECT_EQ(rig.fault(), "");
+    EXPECT_EQ(rig.lids(), lids);
+    EXPECT_EQ(daemon->manager.status().stats.table_writes, 0U);
+    EXPECT_EQ(rig.network.reregistrations(rig.port("node00005")), registrations + 1);
+  }
+}
+
+TEST(Restart, AfterACrashAtAnyWriteFinishesTheJob) {
+  Rig clean("tree2 4");
+  clean.bring_up();
+  for (uint64_t sets = 1; sets < clean.network.stats().sets; sets += 3) {
+    Rig rig("tree2 4");
+    const Daemon& daemon = rig.start();
+    rig.loop.run_until([&] { return rig.network.stats().sets >= sets; });
+    rig.restart(daemon);
+    rig.settle();
+    ASSERT_EQ(rig.fault(), "") << sets;
+    ASSERT_EQ(rig.lids(), clean.lids()) << sets;
+  }
+}
+
+TEST(Restart, ReplacesTablesThatHoldACreditLoop) {
+  Rig rig("torus 5 1 1");
+  rig.network.bring_up(rig.network.default_port());
+  const auto fabric = rig.network.fabric();
+  ASSERT_FALSE(routing::verify({.fabric = fabric}, rig.network.tables()).safe());
+  const auto lids = rig.lids();
+  rig.bring_up();
+  EXPECT_EQ(rig.fault(), "");
+  EXPECT_EQ(rig.lids(), lids);
+}
+
+TEST(Election, ALesserManagerStandsByWithAWarmViewAndWritesNothing) {
+  Rig rig("tree2 4");
+  const Daemon& first = rig.bring_up({.priority = 5});
+  const Daemon& second = rig.bring_up({.priority = 1}, rig.port("node00007"));
+  rig.network.unplug(rig.port("node00003"));
+  rig.loop.run_for(15s);
+  EXPECT_EQ(first.state(), ManagerState::Master);
+  EXPECT_EQ(second.state(), ManagerState::Standby);
+  EXPECT_EQ(second.transactor.stats().sets, 0U);
+  EXPECT_EQ(second.manager.snapshot()->fabric->node_count(), 13U);
+  ASSERT_EQ(first.manager.snapshot()->managers.size(), 1U);
+  EXPECT_EQ(first.manager.snapshot()->managers[0].state, ManagerState::Standby);
+  EXPECT_EQ(second.manager.snapshot()->managers.at(0).priority, 5);
+}
+
+TEST(Election, AHigherPriorityIsHandedTheSubnet) {
+  TwoManagers pair(9);
+  pair.rig.loop.run_for(3s);
+  EXPECT_EQ(pair.second->state(), ManagerState::Master);
+  EXPECT_EQ(pair.first->state(), ManagerState::Standby);
+  EXPECT_EQ(pair.rig.fault(), "");
+  EXPECT_EQ(pair.second->manager.status().stats.table_writes, 0U);
+}
+
+TEST(Election, ManagersThatStartTogetherAgree) {
+  for (auto gap = 0us; gap < 3ms; gap += 250us) {
+    Rig rig("tree2 4");
+    rig.start();
+    rig.loop.run_for(gap);
+    rig.start({}, rig.port("node00007"));
+    rig.start({}, rig.port("node00004"));
+    rig.loop.run_for(30s);
+    ASSERT_EQ(rig.fault(), "") << gap.count();
+    for (const Daemon& daemon : rig.daemons) EXPECT_GE(daemon.port.node, rig.master()->port.node);
+  }
+}
+
+TEST(Election, TheStandbyTakesOverFastOnEvidence) {
+  for (const bool whole_host : {false, true}) {
+    TwoManagers pair;
+    const auto lids = pair.rig.lids();
+    if (whole_host) pair.rig.network.power_off(pair.first->port.node);
+    pair.rig.crash(*pair.first);
+    pair.rig.loop.run_for(3s);
+    EXPECT_EQ(pair.rig.fault(), "") << whole_host;
+    EXPECT_EQ(pair.second->manager.status().stats.table_writes, 0U);
+    for (const auto& [port, lid] : pair.rig.lids()) EXPECT_EQ(lid, lids.at(port));
+  }
+}
+
+TEST(Election, ABusyMasterIsDeposedOnlyAfterTheTimeout) {
+  TwoManagers pair;
+  pair.rig.network.set_filter([](sim::Transit& t) { return is_sm_info(t) ? sim::Verdict::Drop : sim::Verdict::Pass; });
+  pair.rig.loop.run_for(55s);
+  EXPECT_EQ(pair.second->state(), ManagerState::Standby);
+  pair.rig.loop.run_for(10s);
+  EXPECT_EQ(pair.second->state(), ManagerState::Master);
+  pair.rig.network.set_filter({});
+  pair.rig.loop.run_for(10s);
+  EXPECT_EQ(pair.rig.fault(), "");
+  EXPECT_EQ(pair.rig.master(), pair.first);
+}
+
+TEST(Election, LostPollsDeposeNobody) {
+  TwoManagers pair;
+  pair.rig.network.set_faults({.loss = 0.1});
+  pair.rig.loop.run_for(600s);
+  EXPECT_EQ(pair.second->count_events("master"), 0U);
+}
+
+TEST(Election, StoppingHandsOverAtOnce) {
+  TwoManagers pair;
+  bool stopped = false;
+  pair.first->manager.stop([&] { stopped = true; });
+  pair.rig.loop.run_for(50ms);
+  EXPECT_TRUE(stopped);
+  EXPECT_EQ(pair.second->state(), ManagerState::Master);
+  pair.rig.crash(*pair.first);
+  pair.rig.settle();
+  EXPECT_EQ(pair.rig.fault(), "");
+}
+
+TEST(Election, AHandoverOnRequestLastsAndCanBeReversed) {
+  TwoManagers pair;
+  Rig& rig = pair.rig;
+  EXPECT_FALSE(rig.command([&](auto done) { pair.second->manager.hand_over(done); }).ok);
+  for (const auto& [from, to] : {std::pair(pair.first, pair.second), std::pair(pair.second, pair.first)}) {
+    Daemon* giver = from;
+    EXPECT_TRUE(rig.command([&](auto done) { giver->manager.hand_over(done); }).ok);
+    rig.loop.run_for(120s);
+    EXPECT_EQ(rig.master(), to);
+    EXPECT_EQ(rig.fault(), "");
+  }
+}
+
+TEST(Election, HalvesThatRejoinEndWithOneMasterThoughTheHandoverIsLost) {
+  Rig rig("tree2 4");
+  const std::vector<PortKey> seam{rig.port("leaf000", 4), rig.port("leaf001", 4), rig.port("leaf002", 3),
+                                  rig.port("leaf003", 3)};
+  for (const PortKey cable : seam) rig.network.unplug(cable);
+  const Daemon& first = rig.start({.priority = 2});
+  const Daemon& second = rig.bring_up({.priority = 7}, rig.port("node00007"));
+  ASSERT_EQ(first.state(), ManagerState::Master);
+  ASSERT_EQ(second.state(), ManagerState::Master);
+  const Lid winner = rig.lid(second.port);
+  rig.network.set_filter([](sim::Transit& t) {
+    return is_sm_info(t) && t.smp().header.method == mad::Method::Set ? sim::Verdict::Drop : sim::Verdict::Pass;
+  });
+  for (const PortKey cable : seam) rig.network.plug(cable);
+  rig.loop.run_for(10s);
+  EXPECT_EQ(rig.fault(), "");
+  EXPECT_EQ(rig.master(), &second);
+  EXPECT_EQ(rig.lid(second.port), winner);
+}
+
+TEST(Election, ASwitchsBuiltInMasterIsNamedInAnAlarm) {
+  Rig rig("tree2 4");
+  rig.bring_up({.priority = 8}, rig.port("spine001", 0));
+  const Daemon& ours = rig.bring_up();
+  EXPECT_EQ(ours.state(), ManagerState::Standby);
+  for (const std::string& part :
+       {std::string("spine001"), to_string(rig.node("spine001")), std::string("priority 8")}) {
+    EXPECT_NE(ours.alarm("foreign_master").find(part), std::string::npos) << part;
+  }
+}
+
+TEST(Election, AManagerWithAnotherKeyIsNotHandedTheSubnet) {
+  Rig rig("tree2 4");
+  const Daemon& first = rig.bring_up();
+  const Daemon& second = rig.bring_up({.priority = 15, .sm_key = 99}, rig.port("node00007"));
+  rig.loop.run_for(120s);
+  EXPECT_EQ(rig.master(), &first);
+  EXPECT_NE(second.alarm("foreign_master").find("another SM_Key"), std::string::npos);
+}
+
+TEST(Observer, ReadsTheInstalledTablesAndSendsNoSet) {
+  Rig rig("tree2 4");
+  const Daemon& master = rig.bring_up();
+  const Daemon& observer = rig.bring_up({.observe = true}, rig.port("node00007"));
+  rig.network.unplug(rig.port("leaf001", 3));
+  rig.loop.run_for(15s);
+  const Tables seen = observer.manager.snapshot()->tables, held = rig.network.tables();
+  for (size_t i = 0; i < held.rows.size(); ++i) EXPECT_EQ(*seen.rows.at(i), *held.rows[i]);
+  EXPECT_EQ(observer.transactor.stats().sets, 0U);
+  EXPECT_EQ(observer.count_events("link_down"), 1U);
+  EXPECT_TRUE(master.manager.snapshot()->managers.empty());
+}
+
+}  // namespace
+}  // namespace weft::testing
