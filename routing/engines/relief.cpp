@@ -141,17 +141,41 @@ class Relief {
   std::vector<uint32_t> aimed_;    // The last target for which an idle switch's exit was chosen anew.
 };
 
+/// Like add_load for each target, but switch by switch, which keeps each switch's channels in the cache.
+void add_group_load(const Graph& graph, const Group& group, std::span<const Switch> nearest_first,
+                    const Columns& columns, std::vector<int32_t>& transit, std::vector<int32_t>& load) {
+  const size_t count = group.end - group.begin, stride = graph.size();
+  transit.resize(std::max(transit.size(), count * stride));  // All 0 between calls.
+  std::vector<uint8_t> reached(graph.size());
+  uint8_t* const is_reached = reached.data();
+  int32_t* const flows = transit.data();
+  const uint8_t* const cells = columns.of_target(group.begin).data();
+  for (const Switch at : nearest_first | std::views::reverse) {
+    const int32_t own = graph.hosts[at];
+    if (own == 0 && is_reached[at] == 0) continue;
+    const Switch* const to = &graph.to[graph.first[at]];
+    int32_t* const loads = &load[graph.first[at]];
+    for (size_t i = 0; i < count; ++i) {
+      const int32_t passing = own + std::exchange(flows[at * count + i], 0);
+      if (passing == 0) continue;
+      const uint8_t exit = cells[i * stride + at];
+      loads[exit] += passing;
+      flows[to[exit] * count + i] += passing;
+      is_reached[to[exit]] = 1;
+    }
+  }
+  std::fill_n(flows + group.at * count, count, 0);
+}
+
 }  // namespace
 
 std::vector<int32_t> measure_load(const Graph& graph, const Ways& ways, const Columns& columns,
                                   std::span<const Group> groups, const Workers& workers) {
   std::vector<std::vector<int32_t>> loads(workers.count(), std::vector<int32_t>(graph.channel_count()));
+  std::vector<std::vector<int32_t>> flows(workers.count());
   workers.run(groups.size(), [&](size_t index, size_t worker) {
-    const std::vector<Switch> nearest_first = ways.to(groups[index].at).nearest_first();
-    std::vector<int32_t> flow;
-    for (const uint32_t target : groups[index].targets()) {
-      add_load(graph, columns.of_target(target), nearest_first, 1, flow, loads[worker]);
-    }
+    add_group_load(graph, groups[index], ways.to(groups[index].at).nearest_first(), columns, flows[worker],
+                   loads[worker]);
   });
   for (size_t i = 1; i < loads.size(); ++i) std::ranges::transform(loads[0], loads[i], loads[0].begin(), std::plus());
   return std::move(loads[0]);

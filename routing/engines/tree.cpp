@@ -4,102 +4,14 @@
 // 3. Single entries move off the cables that damage or unevenness has left well over their fair load.
 
 #include <algorithm>
-#include <map>
 
 #include "routing/engines/all.h"
 #include "routing/engines/descents.h"
+#include "routing/engines/joiner.h"
 #include "routing/engines/relief.h"
 
 namespace weft::routing::engine {
 namespace {
-
-/// The parallel cables by which one switch reaches a neighbour that is not below it.
-struct Feeder {
-  Switch from = kNone;
-  bool climbs = false;
-  std::vector<Channel> channels;
-  Channel first = kNone;  // Spares the look into `channels` for a single cable.
-};
-
-class Joiner {
- public:
-  Joiner(const Graph& graph, const Tiers& tiers, const Ways& ways, Columns& columns)
-      : graph_(graph), tiers_(tiers), ways_(ways), columns_(columns), feeders_(graph.size()) {
-    for (Channel channel = 0; channel < graph.channel_count(); ++channel) {
-      const Switch from = graph.from(channel), to = graph.to[channel];
-      if (tiers.level[from] > tiers.level[to]) continue;
-      std::vector<Feeder>& feeders = feeders_[to];
-      if (feeders.empty() || feeders.back().from != from) {
-        feeders.push_back({.from = from, .climbs = tiers.level[from] < tiers.level[to], .first = channel});
-      }
-      feeders.back().channels.push_back(channel);
-    }
-  }
-
-  void join(const Group& group, std::span<const Descent> descents) const {
-    const WaysTo ways = ways_.to(group.at);
-    std::vector<uint32_t> joined(graph_.size(), kNone);
-    std::vector<Switch> queue;
-    for (const uint32_t target : group.targets()) {
-      const Column column = columns_.of_target(target);
-      std::ranges::copy(columns_.of_switch(group.at), column.begin());
-      const Descent& descent = descents[target];
-      for (const Step& step : descent) {
-        const Switch at = graph_.from(step.channel);
-        column[at] = static_cast<uint8_t>(step.channel - graph_.first[at]);
-        joined[at] = target;
-      }
-      for (const Step& step : descent | std::views::reverse) {
-        queue.assign(1, graph_.from(step.channel));
-        for (size_t i = 0; i < queue.size(); ++i) {
-          const uint32_t ordinal = ordinal_at(queue[i], descent);
-          for (const Feeder& feeder : feeders_[queue[i]]) {
-            if (joined[feeder.from] == target || !ways.allows(feeder.from, feeder.first)) continue;
-            const size_t cables = feeder.channels.size();
-            const Channel exit = cables == 1 ? feeder.first : feeder.channels[ordinal % cables];
-            column[feeder.from] = static_cast<uint8_t>(exit - graph_.first[feeder.from]);
-            joined[feeder.from] = target;
-            if (!feeders_[feeder.from].empty()) queue.push_back(feeder.from);
-          }
-        }
-      }
-      if (group.offset > 0) part_from_siblings(target, ways);
-    }
-  }
-
- private:
-  uint32_t ordinal_at(Switch at, const Descent& descent) const {
-    for (const Step& step : descent) {
-      if (tiers_.level[graph_.from(step.channel)] >= tiers_.level[at]) return step.ordinal;
-    }
-    return 0;
-  }
-
-  /// Senders that could not join, or that met on parallel cables, may have taken the exit of an earlier LID.
-  void part_from_siblings(uint32_t target, const WaysTo& ways) const {
-    const Column column = columns_.of_target(target);
-    for (const Group& senders : graph_.layer(0)) {
-      const Switch at = senders.at;
-      if (column[at] == kNoExit) continue;
-      const uint32_t present = column[at];
-      int least = columns_.shared_with_siblings(target, at, graph_.first[at] + present);
-      for (uint32_t i = 1; least > 0 && i < graph_.degree(at); ++i) {
-        const Channel exit = graph_.first[at] + (present + i) % graph_.degree(at);
-        if (!ways.allows(at, exit)) continue;
-        const int shared = columns_.shared_with_siblings(target, at, exit);
-        if (shared >= least) continue;
-        least = shared;
-        column[at] = static_cast<uint8_t>(exit - graph_.first[at]);
-      }
-    }
-  }
-
-  const Graph& graph_;
-  const Tiers& tiers_;
-  const Ways& ways_;
-  Columns& columns_;
-  std::vector<std::vector<Feeder>> feeders_;
-};
 
 /// The load of a median-speed cable when each switch's own hosts spread evenly over its cables.
 std::vector<double> own_shares(const Graph& graph) {

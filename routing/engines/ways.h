@@ -16,8 +16,10 @@ class WaysTo {
   WaysTo(const Graph& graph, const uint8_t* climbs, const int16_t* key)
       : to_(graph.to.data()), climbs_(climbs), key_(key), size_(graph.size()) {}
 
-  bool allows(Switch at, Channel exit) const {
-    const int next = key_[to_[exit]];
+  bool allows(Switch at, Channel exit) const { return allows(at, exit, to_[exit]); }
+  /// For callers that know where the exit leads.
+  bool allows(Switch at, Channel exit, Switch neighbour) const {
+    const int next = key_[neighbour];
     const int climbs = climbs_[exit];
     return (next | climbs) + 2 == (key_[at] & (~1 | climbs));
   }
