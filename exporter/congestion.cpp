@@ -21,8 +21,11 @@ class CongestionTracer {
     }
     if (unspent_.empty()) return {};
     find_slow_adapters();
-    find_full_links();
-    for (CongestionRoot& root : roots_) spread(root);
+    // A link that is full and also waits is to blame only if nothing further on is.
+    for (const bool waiting : {false, true}) {
+      find_full_links(waiting);
+      for (CongestionRoot& root : roots_) spread(root);
+    }
     find_unexplained();
     for (CongestionRoot& root : roots_) sum_up(root);
     std::ranges::stable_sort(roots_, std::greater(), &CongestionRoot::total_wait);
@@ -80,7 +83,7 @@ class CongestionTracer {
       const double taken = std::min(wanted, unspent->second);
       unspent->second -= taken;
       wanted -= taken;
-      if (!full(feeder) && claim(feeder)) root.victims.push_back(feeder);
+      if (claim(feeder)) root.victims.push_back(feeder);
     }
     const auto same = std::ranges::find(roots_, shown_at, &CongestionRoot::port);
     if (same == roots_.end()) return roots_.push_back(std::move(root));
@@ -100,10 +103,11 @@ class CongestionTracer {
   }
 
   // A full link that nobody waits for is only busy. Those fed most exclusively by waiting ports are blamed first.
-  void find_full_links() {
+  void find_full_links(bool waiting) {
     std::vector<std::pair<double, PortRef>> suspects;
     for (const PortSample& port : sample_.ports) {
-      if (!full(port.ref) || unspent_into(port.ref) == 0) continue;
+      if (!full(port.ref) || waits(port.ref) != waiting || claimed_.contains(port.ref)) continue;
+      if (unspent_into(port.ref) == 0) continue;
       double fed = 0;
       for (const PortRef feeder : feeders(port.ref)) fed += at(feeder).transmit;
       suspects.emplace_back(-unspent_into(port.ref) / fed, port.ref);

@@ -107,9 +107,14 @@ class HttpConnection : public std::enable_shared_from_this<HttpConnection> {
   }
 
   void send(const HttpResponse& response) {
-    const size_t size = response.body ? response.body->size() : 0;
+    auto pieces = response.more_body;
+    if (response.body) pieces.insert(pieces.begin(), response.body);
+    size_t size = 0;
+    for (const auto& piece : pieces) size += piece->size();
     send_head(response, fmt::format("Content-Length: {}\r\n", size));
-    if (size > 0 && !head_only_) enqueue(response.body);
+    for (const auto& piece : pieces) {
+      if (!piece->empty() && !head_only_) enqueue(piece);
+    }
     finish();
   }
 

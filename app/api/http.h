@@ -10,6 +10,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "app/arguments.h"
 
@@ -31,6 +32,7 @@ struct HttpResponse {
   std::string content_type = "text/plain; charset=utf-8";
   std::shared_ptr<const std::string> body;  ///< Shared, so that a large one is served without a copy.
   std::map<std::string, std::string> headers;
+  std::vector<std::shared_ptr<const std::string>> more_body;  ///< Pieces that follow `body`.
 
   static HttpResponse text(int status, std::string body, std::string content_type = "text/plain; charset=utf-8");
 };

@@ -4,6 +4,7 @@
 #include "app/daemon/reloader.h"
 #include "app/manager/manager_api.h"
 #include "app/policy/partitions_command.h"
+#include "app/telemetry/telemetry.h"
 #include "app/topology/topology.h"
 
 namespace weft::app {
@@ -13,6 +14,7 @@ Commands all_commands() {
   Commands commands;
   add_status_commands(commands);
   add_topology_commands(commands);
+  add_telemetry_commands(commands);
   add_event_commands(commands);
   add_maintenance_commands(commands);
   add_reload_commands(commands);

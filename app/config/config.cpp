@@ -7,6 +7,7 @@
 
 #include "app/config/manager_sections.h"
 #include "app/policy/policy_config.h"
+#include "app/telemetry/telemetry.h"
 #include "app/words.h"
 #include "routing/engine.h"
 
@@ -66,6 +67,7 @@ Config parse_config(const ConfigNode& root) {
       "partitions_file",
       "enforce_partitions",
       "qos",
+      "telemetry",
   });
   Config config{.source = root};
   if (const auto port = root["port"]) config.port = port.text();
@@ -77,6 +79,7 @@ Config parse_config(const ConfigNode& root) {
   config.manager = parse_manager_sections(root);
   config.manager.policy = parse_policy(root);
   config.transactions = parse_mad_section(root["mad"]);
+  config.telemetry = parse_telemetry(root["telemetry"]);
   return config;
 }
 

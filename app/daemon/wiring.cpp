@@ -21,6 +21,7 @@
 #include "app/policy/policy_config.h"
 #include "app/query/names.h"
 #include "app/state_folder.h"
+#include "app/telemetry/telemetry.h"
 #include "app/topology/topology.h"
 #include "fabric/topology_file.h"
 #include "mad/asio_loop.h"
@@ -115,14 +116,15 @@ class Daemon {
     reloader_.add_routes(api_);
   }
 
-  void start_features([[maybe_unused]] const Config& config) {
-    [[maybe_unused]] const Services services{.loop = loop_,
-                                             .api = api_,
-                                             .state_dir = folder_.path(),
-                                             .record = record_,
-                                             .transactor = attachment_.transactor.get(),
-                                             .ledger = ledger_.get(),
-                                             .manager = manager_.get()};
+  void start_features(const Config& config) {
+    const Services services{.loop = loop_,
+                            .api = api_,
+                            .state_dir = folder_.path(),
+                            .record = record_,
+                            .transactor = attachment_.transactor.get(),
+                            .ledger = ledger_.get(),
+                            .manager = manager_.get()};
+    features_.push_back(start_telemetry(services, config));
   }
 
   /// The manager comes last: it cannot refuse, and so never acts on a configuration that something else does.

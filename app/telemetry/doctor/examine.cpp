@@ -149,12 +149,17 @@ Finding check_drains(const sm::Snapshot& snapshot) {
 
 // The manager's alarms that no check has explained already.
 Finding check_alarms(const sm::Status& status, const Findings& others) {
-  Finding finding{Gravity::Critical, "alarm"};
+  const std::map<std::string_view, std::string_view> explained_by{
+      {"duplicate_guid", "duplicate_guid"},  {"engine_fallback", "engine_fallback"},
+      {"foreign_master", "foreign_manager"}, {"two_masters", "foreign_manager"},
+      {"silent_nodes", "silent_node"},       {"unsafe_routes", "unsound_routes"}};
+  Finding finding{Gravity::Notice, "alarm"};
   for (const sm::Alarm& alarm : status.alarms) {
-    const auto explains = [&](const Finding& other) {
-      return !other.sites.empty() && alarm.kind.starts_with(other.kind);
-    };
-    if (std::ranges::none_of(others, explains)) finding.sites.push_back({alarm.kind, alarm.message});
+    const auto kind = explained_by.find(alarm.kind);
+    const auto explains = [&](const Finding& other) { return !other.sites.empty() && other.kind == kind->second; };
+    if (kind != explained_by.end() && std::ranges::any_of(others, explains)) continue;
+    finding.sites.push_back({alarm.kind, alarm.message});
+    if (alarm.kind != "management_loop") finding.gravity = Gravity::Critical;
   }
   finding.summary = "The manager has raised " + counted(finding.sites.size(), "alarm");
   finding.next_step = "`weft events` shows what led to it.";

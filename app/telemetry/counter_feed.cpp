@@ -1,0 +1,137 @@
+#include "app/telemetry/counter_feed.h"
+
+#include <utility>
+
+#include "app/config/config.h"
+#include "app/telemetry/own_metrics.h"
+#include "mad/asio_loop.h"
+
+namespace weft::app {
+
+constexpr int kSerialisingNiceness = 10;
+constexpr mad::Duration kLiveRateSpan = std::chrono::seconds(3);
+
+CounterFeed::CounterFeed(const Services& services, const Config& config, std::shared_ptr<Doctor> doctor)
+    : loop_(services.loop),
+      manager_(*services.manager),
+      doctor_(std::move(doctor)),
+      recheck_(loop_),
+      poller_(*services.transactor, {},
+              {.sampled = [this](const auto& sample) { take(sample); },
+               .manager_busy = [this] { return manager_.status().busy; },
+               .offload = [this](auto work, auto then) { in_background(std::move(work), std::move(then)); }}),
+      worker_(kSerialisingNiceness) {
+  manager_.watch([this](const auto&) { follow_manager(); });
+  configure(config);
+}
+
+void CounterFeed::configure(const Config& config) {
+  config_ = config.telemetry ? *config.telemetry : TelemetryConfig{};
+  config_.series.roles = config.manager.routing.roles;
+  enabled_ = config.metrics.has_value() && config_.when != PollWhen::Never;
+  follow_manager();
+  follow_series_settings();
+}
+
+void CounterFeed::follow_series_settings() {
+  if (!publishing_ && published_series_ != config_.series && sample()) publish(sample());
+}
+
+std::string CounterFeed::why_idle() const {
+  if (!enabled_) return "This weftd does not poll counters: `metrics` is off, or `telemetry.poll` is never.";
+  const sm::Status status = manager_.status();
+  if (status.state != sm::ManagerState::Master && !status.observing && config_.when != PollWhen::Always) {
+    return "Only the master polls counters. Ask it (`weft status` names it), or set `telemetry.poll` to always.";
+  }
+  return manager_.snapshot() && (status.ready || poller_.polling())
+             ? ""
+             : "The subnet is not up yet. Try again in a moment.";
+}
+
+// A change of state need not bring a snapshot, so this also runs on a timer.
+void CounterFeed::follow_manager() {
+  if (enabled_) recheck_.start(std::chrono::milliseconds(500), [this] { follow_manager(); });
+  const sm::Status status = manager_.status();
+  exporter::PollSettings settings = config_.polling;
+  if (status.state != sm::ManagerState::Master || status.observing) settings.clear_counters = false;
+  poller_.configure(settings);
+  if (why_idle().empty()) {
+    if (!poller_.polling()) polling_since_ = loop_.now();
+    return poller_.follow(manager_.snapshot()->fabric);
+  }
+  poller_.follow(nullptr);
+  sections_.clear();
+  published_at_.reset();
+  for (const SampleWaiter& waiter : std::exchange(waiters_, {})) waiter(nullptr);
+}
+
+std::shared_ptr<const exporter::Sample> CounterFeed::sample() const {
+  const auto latest = poller_.sample();
+  return poller_.polling() && latest && latest->began >= polling_since_ ? latest : nullptr;
+}
+
+void CounterFeed::await_rates(SampleWaiter waiter) {
+  if (!poller_.polling()) return waiter(nullptr);
+  poller_.hurry();
+  waiters_.push_back(std::move(waiter));
+}
+
+void CounterFeed::take(const std::shared_ptr<const exporter::Sample>& sample) {
+  const mad::Duration span = sample->began - std::exchange(earlier_sample_at_, sample->began);
+  // The first hurried poll's rates are averages since a poll long ago, so a watcher gets the second's.
+  awaiting_second_ =
+      !waiters_.empty() && span > kLiveRateSpan + 3 * (sample->ended - sample->began) && !awaiting_second_;
+  if (awaiting_second_) {
+    poller_.hurry();
+  } else {
+    for (const SampleWaiter& waiter : std::exchange(waiters_, {})) waiter(sample);
+  }
+  // Hurried polls are for a watcher; scrapes keep their own pace.
+  if (publishing_ || (published_at_ && sample->began - *published_at_ < config_.polling.interval * 9 / 10)) return;
+  publish(sample);
+}
+
+void CounterFeed::publish(const std::shared_ptr<const exporter::Sample>& sample) {
+  publishing_ = true;
+  published_series_ = config_.series;
+  const auto made = std::make_shared<exporter::Sections>();
+  in_background(
+      [this, made, sample, series = config_.series, snapshot = manager_.snapshot(), status = manager_.status()] {
+        exporter::Families out;
+        add_sample_metrics(*sample, exporter::find_congestion(*sample, snapshot->tables.aligned_to(*sample->fabric)),
+                           out);
+        add_doctor_metrics(doctor_->round(*snapshot, status, sample.get(), false), out);
+        *made = serialiser_.render(*sample, series);
+        made->push_back(exporter::Section::of(out.take()));
+      },
+      [this, made, began = sample->began, started = loop_.now()] {
+        publishing_ = false;
+        if (!poller_.polling()) return;
+        // Freeing tens of megabytes takes longer than a repair may wait.
+        worker_.post([old = std::exchange(sections_, std::move(*made))] {});
+        published_at_ = began;
+        serialising_took_ = loop_.now() - started;
+        follow_series_settings();
+      });
+}
+
+void CounterFeed::in_background(mad::EventLoop::Job work, mad::EventLoop::Job then) {
+  worker_.post([this, work = std::move(work), then = std::move(then)] {
+    work();
+    loop_.post(then);
+  });
+}
+
+void CounterFeed::add_metrics(exporter::Families& out) const {
+  using Seconds = std::chrono::duration<double>;
+  add_polling_metrics(poller_.polling(), poller_.stats(), out);
+  if (!poller_.polling()) return;
+  out.gauge("weft_poll_interval_seconds", "The configured time between polls.")
+      .add(Seconds(config_.polling.interval).count());
+  out.gauge("weft_counters_age_seconds", "Since the poll behind the port series began, or else since polling did.")
+      .add(Seconds(loop_.now() - published_at_.value_or(polling_since_)).count());
+  out.gauge("weft_last_serialisation_seconds", "How long the last poll took to analyse, serialise and compress.")
+      .add(Seconds(serialising_took_).count());
+}
+
+}  // namespace weft::app

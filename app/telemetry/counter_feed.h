@@ -1,0 +1,57 @@
+#pragma once
+
+#include "app/daemon/feature.h"
+#include "app/telemetry/config.h"
+#include "app/telemetry/doctor/doctor.h"
+#include "app/telemetry/worker.h"
+#include "exporter/poller.h"
+
+namespace weft::app {
+
+/// Runs the poller when this daemon should poll, and keeps the bytes that scrapes are served from.
+/// Every call is made on the event loop.
+class CounterFeed {
+ public:
+  using SampleWaiter = std::function<void(std::shared_ptr<const exporter::Sample>)>;
+
+  CounterFeed(const Services& services, const Config& config, std::shared_ptr<Doctor> doctor);
+
+  void configure(const Config& config);
+  /// Null while it does not poll, and until its first poll has ended.
+  std::shared_ptr<const exporter::Sample> sample() const;
+  /// Why it does not poll, and what to do; empty if it does.
+  std::string why_idle() const;
+  /// Hurries the poller, and calls back with a sample whose rates are of the last seconds; with null if polling stops.
+  void await_rates(SampleWaiter waiter);
+
+  const exporter::Sections& sections() const { return sections_; }
+  void add_metrics(exporter::Families& out) const;
+
+ private:
+  void follow_manager();
+  void follow_series_settings();
+  void take(const std::shared_ptr<const exporter::Sample>& sample);
+  void publish(const std::shared_ptr<const exporter::Sample>& sample);
+  void in_background(mad::EventLoop::Job work, mad::EventLoop::Job then);
+
+  mad::EventLoop& loop_;
+  sm::Manager& manager_;
+  std::shared_ptr<Doctor> doctor_;
+  TelemetryConfig config_;
+  bool enabled_ = false;
+  std::vector<SampleWaiter> waiters_;
+  mad::TimePoint polling_since_;
+  mad::TimePoint earlier_sample_at_;
+  exporter::PortMetrics serialiser_;  // The worker's.
+  exporter::Sections sections_;
+  std::optional<mad::TimePoint> published_at_;  // When the poll behind sections_ began.
+  exporter::ExportSettings published_series_;
+  mad::Duration serialising_took_{};
+  bool publishing_ = false;
+  bool awaiting_second_ = false;
+  mad::Timer recheck_;
+  exporter::Poller poller_;
+  BackgroundWorker worker_;
+};
+
+}  // namespace weft::app

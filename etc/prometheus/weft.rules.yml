@@ -1,0 +1,167 @@
+# Alerts for Weft. They take the job to be named `weft`, and the managers of one subnet to share a `fabric` label.
+
+groups:
+  - name: weft-manager
+    rules:
+      - alert: WeftDown
+        expr: up{job="weft"} == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "weftd on {{ $labels.instance }} does not answer"
+          description: "Traffic flows on, but unless a standby has taken over, nothing repairs the fabric. Read its log."
+
+      - alert: WeftNoMaster
+        expr: >
+          max by (fabric) (weft_manager_state{state="master"}) == 0
+          unless on (fabric) weft_other_manager_info{state="master"}
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "No subnet manager is master of {{ $labels.fabric }}"
+          description: "`weft status` says what each weftd waits for."
+
+      - alert: WeftSeveralMasters
+        expr: >
+          sum by (fabric) (weft_manager_state{state="master"}) > 1
+          or max by (fabric) (weft_alarm_info{kind="two_masters"})
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.fabric }} has more than one master"
+          description: "The subnet has split, or the managers' SM_Keys differ. Run `weft status` on each."
+
+      - alert: WeftForeignMaster
+        expr: weft_other_manager_info{state="master"} and on (instance) weft_alarm_info{kind="foreign_master"}
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.name }} ({{ $labels.guid }}) is master at priority {{ $labels.priority }}"
+          description: "Turn that manager off, or give it Weft's SM_Key and a priority below Weft's."
+
+      - alert: WeftNotReady
+        expr: weft_manager_ready == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "weftd on {{ $labels.instance }} has not got through its first sweep"
+          description: "`weft status` says what it waits for."
+
+      - alert: WeftEngineFallback
+        expr: weft_routing_engine_info and on (instance) weft_routing_fallback == 1
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "Routing with {{ $labels.engine }} instead of {{ $labels.configured }}"
+          description: "{{ $labels.reason }}"
+
+      - alert: WeftRoutesUnsound
+        expr: weft_routes_verified == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "The routes of {{ $labels.fabric }} are incomplete or have a loop"
+          description: "`weft verify` gives the details."
+
+      - alert: WeftAlarm
+        expr: weft_alarm_info{kind!~"engine_fallback|foreign_master|management_loop|silent_nodes|two_masters|unreachable_hosts|unsafe_routes"}
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "weftd on {{ $labels.instance }} has raised the alarm {{ $labels.kind }}"
+          description: "`weft status` gives the cause and the remedy."
+
+      - alert: WeftManagementTimeouts
+        expr: rate(weft_mad_retries_total[5m]) > 0.05 * sum without (method) (rate(weft_mad_requests_total[5m]))
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "More than one management request in twenty has to be sent again"
+          description: "Look for silent nodes with `weft doctor`, and for other tools that flood the switches."
+
+      - alert: WeftSlowAdministration
+        expr: histogram_quantile(0.99, rate(weft_sa_latency_seconds_bucket[5m])) > 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Path queries and multicast joins wait for more than a second"
+          description: "Hosts give up after a few seconds. Check the load on {{ $labels.instance }}."
+
+      - alert: WeftCountersStale
+        expr: weft_counters_age_seconds > 3 * weft_poll_interval_seconds + 60
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "The port counters of {{ $labels.fabric }} are out of date"
+          description: "Polls take too long. Raise telemetry.requests_per_second, or look for silent nodes."
+
+  - name: weft-fabric
+    rules:
+      - alert: WeftSilentNodes
+        expr: max by (fabric) (weft_nodes_silent or weft_doctor_sites{kind="silent_node"}) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Nodes of {{ $labels.fabric }} are cabled and do not answer"
+          description: "`weft doctor` names them."
+
+      - alert: WeftLinkHeld
+        expr: weft_links_held > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "A flapping link of {{ $labels.fabric }} is kept out of the routes"
+          description: "`weft doctor` names it. Reseat or replace its cable."
+
+      - alert: WeftCablingFault
+        expr: weft_doctor_sites{kind=~"inactive_link|missing_uplink|slow_link|wrong_rail"} > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "The doctor finds {{ $labels.kind }} in {{ $labels.fabric }}"
+          description: "`weft doctor` gives the places and the next step."
+
+      - alert: WeftLinkErrors
+        expr: >
+          (
+            increase(infiniband_switch_port_symbol_error_total[15m]) > 10
+            or increase(infiniband_switch_port_receive_errors_total[15m]) > 10
+            or increase(infiniband_switch_port_link_error_recovery_total[15m]) > 1
+            or increase(infiniband_hca_port_symbol_error_total[15m]) > 10
+            or increase(infiniband_hca_port_receive_errors_total[15m]) > 10
+            or increase(infiniband_hca_port_link_error_recovery_total[15m]) > 1
+          )
+          * on (instance, guid, port) group_left (switch, hca, uplink, uplink_port)
+          (infiniband_switch_uplink_info or infiniband_hca_uplink_info)
+          unless on (instance, guid, port)
+          (increase(infiniband_switch_port_link_downed_total[15m]) > 0 or increase(infiniband_hca_port_link_downed_total[15m]) > 0)
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "Errors are rising on {{ $labels.switch }}{{ $labels.hca }}:{{ $labels.port }}, cabled to {{ $labels.uplink }}:{{ $labels.uplink_port }}"
+          description: "Take the link out of use with `weft drain`, then clean, reseat or replace its cable."
+
+      - alert: WeftCongestion
+        expr: weft_congestion_roots > 0
+        for: 15m
+        labels: {severity: info}
+        annotations:
+          summary: "{{ $labels.fabric }} has lasting congestion of the kind {{ $labels.cause }}"
+          description: "`weft top` shows where it starts and whom it holds up."
+
+  - name: weft-storage
+    rules:
+      - alert: WeftStoragePathDown
+        expr: weft_nvme_entries{state!="up"} > 0
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "Paths to NVMe subsystems are {{ $labels.state }}"
+          description: "`weft nvme subsystems` names them."
+
+      - alert: WeftDiscoveryListenerDown
+        expr: weft_nvme_listeners_down > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The NVMe discovery controller on {{ $labels.instance }} cannot listen on one of its addresses"
+          description: "Its log names the address. Bring that interface up."
