@@ -221,6 +221,7 @@ std::vector<uint16_t> Network::pkeys(PortKey port) const {
   return parts_->hardware.device(parts_->hardware.find(port).node).pkeys(raw(port.port));
 }
 
+LinkRate Network::rate(PortKey port) const { return parts_->port(port).rate; }
 int Network::reregistrations(PortKey port) const { return parts_->port(port).reregistrations; }
 NetworkStats Network::stats() const { return parts_->wire.stats; }
 

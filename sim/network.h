@@ -164,6 +164,7 @@ class Network {
   Tables tables() const;  ///< For fabric()'s switches. Entries above LinearFDBTop show as kNoRoute.
   Delivery deliver(const DataPacket& packet) const;
   mad::Attribute port_info(PortKey port) const;
+  LinkRate rate(PortKey port) const;                ///< What its link runs at, or last ran at.
   std::vector<uint16_t> pkeys(PortKey port) const;  ///< The whole table.
   int reregistrations(PortKey port) const;          ///< How many Sets have carried ClientReregister.
   NetworkStats stats() const;

@@ -4,6 +4,7 @@
 #include "app/daemon/reloader.h"
 #include "app/manager/manager_api.h"
 #include "app/policy/partitions_command.h"
+#include "app/sim/commands.h"
 #include "app/telemetry/telemetry.h"
 #include "app/topology/topology.h"
 
@@ -20,6 +21,7 @@ Commands all_commands() {
   add_reload_commands(commands);
   add_cabling_commands(commands);
   add_policy_commands(commands);
+  add_sim_commands(commands);
   return commands;
 }
 

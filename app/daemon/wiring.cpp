@@ -19,7 +19,7 @@
 #include "app/manager/manager_api.h"
 #include "app/policy/partitions_command.h"
 #include "app/policy/policy_config.h"
-#include "app/query/names.h"
+#include "app/sim/simulation.h"
 #include "app/state_folder.h"
 #include "app/telemetry/telemetry.h"
 #include "app/topology/topology.h"
@@ -27,7 +27,6 @@
 #include "mad/asio_loop.h"
 #include "mad/read_only_transport.h"
 #include "mad/umad_transport.h"
-#include "sim/network.h"
 #include "sm/manager.h"
 #include "sm/store/sqlite_ledger.h"
 
@@ -36,13 +35,14 @@ namespace {
 
 /// The local port, real or simulated.
 struct Attachment {
-  Attachment(mad::EventLoop& loop, const Arguments& options, const Config& config) {
+  Attachment(mad::AsioLoop& loop, const Arguments& options, const Config& config,
+             const std::filesystem::path& state_dir) {
     if (options.flag("no_sm")) return;
     if (options.has("sim")) {
-      network = std::make_unique<sim::Network>(loop, read_topology(options.text("sim")));
-      const PortKey own = simulated_port(*network, options.text("port"));
-      if (config.manager.observe) network->bring_up(network->default_port());  // So that there is something to see.
-      port = network->attach(own);
+      simulation = std::make_unique<Simulation>(loop, read_topology(options.text("sim")), state_dir);
+      sim::Network& network = simulation->network();
+      if (config.manager.observe) network.bring_up(network.default_port());  // So that there is something to see.
+      port = simulation->attach(options.text("port"));
     } else {
       port = mad::open_umad_transport(loop, config.port, config.gsi_port);
     }
@@ -50,12 +50,7 @@ struct Attachment {
     transactor = std::make_unique<mad::Transactor>(loop, read_only ? *read_only : *port, config.transactions);
   }
 
-  static PortKey simulated_port(const sim::Network& network, const std::string& name) {
-    const auto fabric = network.fabric();
-    return name.empty() ? network.default_port() : fabric->key(resolve_endpoint(*fabric, name));
-  }
-
-  std::unique_ptr<sim::Network> network;
+  std::unique_ptr<Simulation> simulation;
   std::unique_ptr<mad::Transport> port;
   std::unique_ptr<mad::Transport> read_only;
   std::unique_ptr<mad::Transactor> transactor;
@@ -67,7 +62,7 @@ class Daemon {
       : options_(options),
         log_(config.log),
         folder_(options.text("state_dir", default_state_dir(fabric_kind()).string()), fabric_kind()),
-        attachment_(loop_, options, config),
+        attachment_(loop_, options, config, folder_.path()),
         history_(loop_, folder_.path() / sm::kEventsFile),
         api_(loop_, [this] { return latest_snapshot(); }),
         reloader_(loop_, options, config, [this](const Config& next) { apply(next); }, record_) {}
@@ -112,6 +107,7 @@ class Daemon {
     for (const Query& query : {kNodesQuery, kLinksQuery, kTopologyQuery, kPathQuery, kPartitionsQuery})
       api_.serve(query);
     add_maintenance_routes(api_, manager_.get());
+    if (attachment_.simulation) attachment_.simulation->add_routes(api_);
     history_.add_routes(api_);
     reloader_.add_routes(api_);
   }
@@ -161,7 +157,7 @@ class Daemon {
     const sm::Status own = manager_ ? manager_->status() : sm::Status();
     Json json =
         manager_ ? status_json(&own, manager_->snapshot().get(), engine) : status_json(nullptr, nullptr, engine);
-    json["simulated"] = attachment_.network != nullptr;
+    json["simulated"] = attachment_.simulation != nullptr;
     if (const std::string& failure = reloader_.failure(); !failure.empty()) {
       json["alarms"].push_back({{"kind", "reload_refused"}, {"message", "The last reload was refused: " + failure}});
     }

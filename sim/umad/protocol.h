@@ -1,0 +1,74 @@
+#pragma once
+
+// What the preloaded library and the simulator say over a Unix stream socket. Both come from one build.
+// An open port is one connection: Send requests go up it, and down it come MADs as the kernel's umad device gives
+// them. Every other request has a connection of its own, so that its answer cannot get mixed up with MADs.
+
+#include <fcntl.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include <array>
+#include <cstdint>
+#include <string>
+
+namespace weft::sim::umad {
+
+constexpr const char* kSocketVariable = "WEFT_SIM_SOCKET";
+constexpr const char* kPortVariable = "WEFT_SIM_PORT";  ///< "0xGUID:N"
+constexpr uint32_t kLargestMessage = 256 << 20;
+
+enum class Ask : uint32_t {
+  Describe,  ///< Answered with a Description.
+  Open,      ///< The result names the open port in later requests.
+  Register,  ///< The result is the agent's ID.
+  Unregister,
+  Claim,  ///< IsSM is set until the connection closes.
+  Send,   ///< Has no answer.
+};
+
+/// Answered with an int32_t: a negative errno, or the result.
+struct Request {
+  Ask ask{};
+  uint32_t size = 0;  ///< Of the ib_user_mad and MAD that follow a Send.
+  uint64_t node = 0;
+  std::array<uint64_t, 2> methods{};
+  int32_t open_port = 0;
+  int32_t agent = 0;
+  uint8_t port = 0;
+  uint8_t management_class = 0;
+  uint8_t rmpp_version = 0;
+  std::array<uint8_t, 5> padding{};
+};
+
+struct Description {
+  std::array<uint8_t, 64> node_info{};
+  std::array<uint8_t, 64> port_info{};
+  uint32_t gigabits = 0;
+  uint32_t pkey_count = 0;
+  std::array<uint16_t, 128> pkeys{};
+};
+
+/// A name for a socket that fits in sockaddr_un, however long its path. It holds while this lives.
+class ShortSocketName {
+ public:
+  explicit ShortSocketName(const std::string& path) : name_(path) {
+    const size_t slash = path.rfind('/');
+    if (path.size() < sizeof(sockaddr_un::sun_path) || slash == std::string::npos) return;
+    folder_ = ::open(path.substr(0, slash).c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC);
+    name_ = "/proc/self/fd/" + std::to_string(folder_) + path.substr(slash);
+  }
+  ~ShortSocketName() {
+    if (folder_ >= 0) ::close(folder_);
+  }
+  ShortSocketName(const ShortSocketName&) = delete;
+  ShortSocketName& operator=(const ShortSocketName&) = delete;
+
+  const std::string& text() const { return name_; }
+
+ private:
+  std::string name_;
+  int folder_ = -1;
+};
+
+}  // namespace weft::sim::umad
