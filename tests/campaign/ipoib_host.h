@@ -53,7 +53,7 @@ class IpoibHost {
         static_cast<uint32_t>(header.common.transaction) != transaction_) {
       return;
     }
-    group = Lid{sm::sa::record_from<sm::sa::MemberRecord>(packet.bytes.subspan(sizeof header)).mlid};
+    group = Lid{sm::sa::record_from<sm::sa::MemberRecord>(packet.bytes.subspan(sizeof header)).mlid.value()};
   }
 
   Rig& rig_;
