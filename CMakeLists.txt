@@ -29,6 +29,7 @@ add_custom_target(generated_sources)
 foreach(room fabric mad routing sm discovery exporter sim app)
   add_subdirectory(${room})
 endforeach()
+include(cmake/install.cmake)
 
 if(WEFT_TESTS)
   enable_testing()

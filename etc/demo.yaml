@@ -4,3 +4,5 @@ roles:
   management: ["admin*"]
 metrics: 127.0.0.1:9315
 web: 127.0.0.1:9316
+telemetry:
+  interval: 2s

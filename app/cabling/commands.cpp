@@ -75,11 +75,12 @@ void add_cabling_commands(Commands& commands) {
                       {{"plan", "PLAN", "A saved topology, or a CSV file of intended cables", true},
                        {"--partial", "", "The plan covers only part of the fabric: list no extra cables"}},
                       run_cabling_check});
-  commands.push_back({"diff",
-                      "Compare two saved topologies",
-                      Source::None,
-                      {{"before", "FILE", "The earlier one", true}, {"after", "FILE", "The later one", true}},
-                      run_diff});
+  commands.push_back(
+      {"diff",
+       "Compare two saved topologies",
+       Source::None,
+       {{"before", "BEFORE", "The earlier topology file", true}, {"after", "AFTER", "The later one", true}},
+       run_diff});
 }
 
 }  // namespace weft::app

@@ -6,27 +6,30 @@
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
 #include <algorithm>
+#include <ostream>
 
+#include "app/cli/table.h"
 #include "app/words.h"
 #include "fabric/types.h"
 
 namespace weft::app {
 namespace {
 
-std::string long_name(const Parameter& parameter) { return parameter.name.substr(parameter.name.rfind(',') + 1); }
-
 CLI::Option* declare_option(CLI::App& app, const Parameter& parameter) {
   if (is_option(parameter) && parameter.value_name.empty() && parameter.choices.empty()) {
     return app.add_flag(parameter.name, parameter.help)->disable_flag_override();
   }
   CLI::Option* option = app.add_option(parameter.name, CLI::callback_t{}, parameter.help);
-  if (!parameter.choices.empty()) {
-    option->type_name(fmt::format("{}", fmt::join(parameter.choices, "|")));
-  } else if (is_option(parameter)) {
-    option->type_name(parameter.value_name);
-  }
   if (parameter.repeated) option->expected(1, -1)->take_all()->allow_extra_args(!is_option(parameter));
-  return option->required(parameter.required);
+  return option;
+}
+
+void print_help(const std::string& program, const std::string& summary, const std::vector<Parameter>& parameters,
+                std::ostream& out) {
+  out << fmt::format("{}\n\nUsage: {}\n\n", summary, usage_line(program, parameters));
+  Table table;
+  for (const Parameter& parameter : parameters) table.add({"", parameter_form(parameter), parameter_help(parameter)});
+  table.print(out);
 }
 
 std::string checked_choice(const Parameter& parameter, const std::string& value) {
@@ -60,6 +63,33 @@ void refuse_extra_words(const std::vector<std::string>& extra, const std::string
 
 bool is_option(const Parameter& parameter) { return parameter.name.starts_with('-'); }
 
+std::string long_name(const Parameter& parameter) { return parameter.name.substr(parameter.name.rfind(',') + 1); }
+
+std::string parameter_form(const Parameter& parameter) {
+  const std::string value = parameter.value_name.empty() && !parameter.choices.empty() ? "WORD" : parameter.value_name;
+  if (!is_option(parameter)) return (value.empty() ? parameter.name : value) + (parameter.repeated ? "..." : "");
+  std::string form = parameter.name;
+  if (const size_t comma = form.find(','); comma != std::string::npos) form.insert(comma + 1, " ");
+  return value.empty() ? form : form + ' ' + value;
+}
+
+std::string parameter_help(const Parameter& parameter) {
+  if (parameter.choices.empty()) return parameter.help;
+  return fmt::format("{}. One of: {}", parameter.help, fmt::join(parameter.choices, ", "));
+}
+
+std::string usage_line(const std::string& program, const std::vector<Parameter>& parameters) {
+  std::string line = program + (std::ranges::any_of(parameters, is_option) ? " [OPTIONS]" : "");
+  for (const Parameter& parameter : parameters) {
+    if (parameter.required) {
+      line += ' ' + parameter_form(parameter);
+    } else if (!is_option(parameter)) {
+      line += " [" + parameter_form(parameter) + ']';
+    }
+  }
+  return line;
+}
+
 std::string argument_name(const Parameter& parameter) {
   std::string name = long_name(parameter);
   name.erase(0, name.find_first_not_of('-'));
@@ -82,14 +112,13 @@ std::optional<Arguments> parse_options(const std::string& program, const std::st
   if (const auto mark = std::ranges::find(words, "--"); rest != parameters.end() && words.end() - mark > 1) {
     verbatim.assign(mark + 1, words.end());
     words.erase(mark, words.end());
-    options[rest - parameters.begin()]->required(false);
   }
 
   try {
     std::ranges::reverse(words);
     app.parse(words);
   } catch (const CLI::CallForHelp&) {
-    out << app.help();
+    print_help(program, summary, parameters, out);
     return std::nullopt;
   } catch (const CLI::ParseError& error) {
     throw Error(fmt::format("{}. See `{} --help`.", error.what(), program));
@@ -103,6 +132,11 @@ std::optional<Arguments> parse_options(const std::string& program, const std::st
     }
   }
   for (std::string& word : verbatim) arguments.add(argument_name(*rest), std::move(word));
+  for (const Parameter& parameter : parameters) {
+    if (!parameter.required || arguments.has(argument_name(parameter))) continue;
+    throw Error(fmt::format("{} is missing ({}).\nUsage: {}", parameter_form(parameter), parameter.help,
+                            usage_line(program, parameters)));
+  }
   return arguments;
 }
 

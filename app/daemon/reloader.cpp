@@ -19,7 +19,8 @@ bool needs_restart(const std::string& key) {
   return key == "port" || key == "gsi_port" || key == "metrics" || key == "web" || key == "control.group";
 }
 
-/// Lists the differences, and puts back into `next` those that cannot take effect, so that they are listed until they do.
+/// Lists the differences, and puts back into `next` those that cannot take effect, so that they are listed until they
+/// do.
 Json list_changes(const FlatSettings& last, FlatSettings& next, const Arguments& options) {
   std::set<std::string> keys;
   for (const auto& setting : last) keys.insert(setting.first);
@@ -30,8 +31,10 @@ Json list_changes(const FlatSettings& last, FlatSettings& next, const Arguments&
     if (was_set && is_set && last.at(key).identity == next.at(key).identity) continue;
     const std::string option = overriding_option(options, key);
     const std::string_view effect = !option.empty() ? "overridden" : needs_restart(key) ? "needs_restart" : "immediate";
-    changes.push_back({{"key", key}, {"before", was_set ? Json(last.at(key).shown) : Json()},
-                       {"after", is_set ? Json(next.at(key).shown) : Json()}, {"effect", effect}});
+    changes.push_back({{"key", key},
+                       {"before", was_set ? Json(last.at(key).shown) : Json()},
+                       {"after", is_set ? Json(next.at(key).shown) : Json()},
+                       {"effect", effect}});
     if (!option.empty()) changes.back()["option"] = option;
     if (effect == "needs_restart") was_set ? void(next[key] = last.at(key)) : void(next.erase(key));
   }
@@ -44,7 +47,9 @@ std::string reload_summary(const Json& changes, bool dry_run) {
     immediate += change.at("effect") == "immediate" ? 1 : 0;
     later += change.at("effect") == "needs_restart" ? 1 : 0;
   }
-  std::string text = changes.empty() ? "Nothing has changed" : fmt::format("{} {}", dry_run ? "Would apply" : "Applied", counted(immediate, "change"));
+  std::string text = changes.empty()
+                         ? "Nothing has changed"
+                         : fmt::format("{} {}", dry_run ? "Would apply" : "Applied", counted(immediate, "change"));
   if (later > 0) text += fmt::format("; {} more will take effect when weftd is restarted", later);
   return text + ".";
 }
@@ -56,7 +61,8 @@ void show_reload(std::ostream& out, const Json& reply) {
     table.add({cell(change.at("key")), cell(change.at("before")), cell(change.at("after")),
                change.contains("option")                ? cell(change.at("option")) + " overrides it"
                : change.at("effect") == "needs_restart" ? "needs a restart"
-               : alike                                  ? "its contents changed" : ""});
+               : alike                                  ? "its contents changed"
+                                                        : ""});
   }
   if (!table.empty()) table.print(out);
   out << cell(reply.at("message")) << '\n';
@@ -73,8 +79,12 @@ struct Reloader::Job {
 };
 
 Reloader::Reloader(mad::EventLoop& loop, Arguments options, Config config, Apply apply, sm::EventSink record)
-    : loop_(loop), options_(std::move(options)), config_(std::move(config)), in_force_(config_.source.flatten()),
-      apply_(std::move(apply)), record_(std::move(record)) {}
+    : loop_(loop),
+      options_(std::move(options)),
+      config_(std::move(config)),
+      in_force_(config_.source.flatten()),
+      apply_(std::move(apply)),
+      record_(std::move(record)) {}
 
 void Reloader::reload() {
   if (jobs_.size() > 1 && !jobs_.back()->call) return;  // One is waiting already.
@@ -84,7 +94,12 @@ void Reloader::reload() {
 
 void Reloader::add_routes(Api& api) {
   api.post("/v1/reload", [this](const ApiCall& call) {
-    if (!options_.has("config")) throw Error("weftd was started with no configuration file. Restart it with --config FILE.");
+    if (!options_.has("config"))
+      throw Error("weftd was started with no configuration file. Restart it with --config FILE.");
+    // A misspelt dry_run must not apply anything.
+    if (call.arguments().values().size() > call.arguments().all("dry_run").size()) {
+      throw Error("/v1/reload takes only dry_run.");
+    }
     jobs_.push_back(std::make_shared<Job>(Job{call, call.arguments().flag("dry_run")}));
     if (jobs_.size() == 1) start_next();
   });
@@ -102,7 +117,9 @@ void Reloader::start_next() {
   };
   loop_.offload(read, [this, job] {
     const Json result = finish(*job);
-    if (job->call) job->failure.empty() ? job->call->reply(result) : job->call->fail(job->failure + "\nweftd keeps its present settings.");
+    if (job->call)
+      job->failure.empty() ? job->call->reply(result)
+                           : job->call->fail(job->failure + "\nweftd keeps its present settings.");
     jobs_.erase(jobs_.begin());
     if (!jobs_.empty()) start_next();
   });
@@ -123,14 +140,20 @@ Json Reloader::finish(Job& job) {
   }
   failure_ = job.failure;
   if (!failure_.empty()) {
-    record_({.severity = sm::Severity::Error, .kind = "reload_refused", .what = failure_, .action = "The last good settings stay."});
+    record_({.severity = sm::Severity::Error,
+             .kind = "reload_refused",
+             .what = failure_,
+             .action = "The last good settings stay."});
     return result;
   }
   config_ = std::move(job.config);
   in_force_ = std::move(job.settings);
   std::string keys;
-  for (size_t i = 0; i < std::min<size_t>(changes.size(), 8); ++i) keys += (i == 0 ? ": " : ", ") + cell(changes[i].at("key"));
-  record_({.kind = "reloaded", .what = fmt::format("The configuration was read again{}{}.", keys, changes.size() > 8 ? " and more" : ""), .action = summary});
+  for (size_t i = 0; i < std::min<size_t>(changes.size(), 8); ++i)
+    keys += (i == 0 ? ": " : ", ") + cell(changes[i].at("key"));
+  record_({.kind = "reloaded",
+           .what = fmt::format("The configuration was read again{}{}.", keys, changes.size() > 8 ? " and more" : ""),
+           .action = summary});
   return result;
 }
 
@@ -144,7 +167,9 @@ std::string Reloader::try_to_apply(const Config& config) {
 }
 
 void add_reload_commands(Commands& commands) {
-  commands.push_back({"reload", "Have weftd read its configuration again, and show what changed", Source::Daemon,
+  commands.push_back({"reload",
+                      "Have weftd read its configuration again, and show what changed",
+                      Source::Daemon,
                       {{"--dry-run", "", "Check the file and show the changes, but apply nothing"}},
                       [](const Invocation& call) {
                         call.print(call.post("/v1/reload"), show_reload);

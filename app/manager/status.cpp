@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <nlohmann/json.hpp>
 #include <ostream>
 
@@ -24,8 +25,10 @@ void describe_manager(const sm::Status& status, Json& json) {
   json["busy"] = status.busy;
   json["since"] = format_time(status.since);
   json["priority"] = status.priority;
-  json["port"] = {{"device", status.port.device}, {"number", raw(status.port.number)}, {"guid", to_string(status.port.guid)}};
-  for (const sm::Alarm& alarm : status.alarms) json["alarms"].push_back({{"kind", alarm.kind}, {"message", alarm.message}});
+  json["port"] = {
+      {"device", status.port.device}, {"number", raw(status.port.number)}, {"guid", to_string(status.port.guid)}};
+  for (const sm::Alarm& alarm : status.alarms)
+    json["alarms"].push_back({{"kind", alarm.kind}, {"message", alarm.message}});
   json["work"] = {{"full_sweeps", stats.full_sweeps},
                   {"light_sweeps", stats.light_sweeps},
                   {"repairs", stats.repairs},
@@ -62,27 +65,37 @@ void describe_fabric(const Fabric& fabric, Json& json) {
     hosts += is_host(node) ? 1 : 0;
     if (!node.answering) json["silent"].push_back({{"name", fabric.name(index)}, {"guid", to_string(node.guid)}});
     for (const Port& port : node.external_ports()) {
+      if (port.disabled) json["disabled"].push_back(port_json(fabric, PortRef{index, port.number}));
       ends += port.peer ? 1 : 0;
       inactive += port.peer && port.state != PortState::Active ? 1 : 0;
     }
   }
-  json["fabric"] = {{"switches", fabric.switch_count()}, {"adapters", hosts}, {"links", ends / 2}, {"inactive_ports", inactive}};
+  json["fabric"] = {
+      {"switches", fabric.switch_count()}, {"adapters", hosts}, {"links", ends / 2}, {"inactive_ports", inactive}};
 }
 
 void describe_exceptions(const sm::Snapshot& snapshot, Json& json) {
   const Fabric& fabric = *snapshot.fabric;
   for (const sm::PeerManager& peer : snapshot.managers) {
-    json["managers"].push_back({{"guid", to_string(peer.guid)}, {"name", peer.name}, {"lid", raw(peer.lid)},
-                                {"priority", peer.priority}, {"state", sm::to_string(peer.state)},
-                                {"answering", peer.answering}, {"key_matches", peer.key_matches}, {"on_switch", peer.on_switch}});
+    json["managers"].push_back({{"guid", to_string(peer.guid)},
+                                {"name", peer.name},
+                                {"lid", raw(peer.lid)},
+                                {"priority", peer.priority},
+                                {"state", sm::to_string(peer.state)},
+                                {"answering", peer.answering},
+                                {"key_matches", peer.key_matches},
+                                {"on_switch", peer.on_switch}});
   }
   for (const PortKey port : snapshot.drained) json["drained"].push_back(port_json(fabric, port));
   for (const PortKey port : snapshot.silent_neighbours) json["silent_beyond"].push_back(port_json(fabric, port));
   for (const sm::FlappingLink& link : snapshot.flapping) {
-    if (link.held) json["held"].push_back({{"link", port_json(fabric, link.port)}, {"flaps", link.flaps}, {"until", format_time(link.release)}});
+    if (link.held)
+      json["held"].push_back(
+          {{"link", port_json(fabric, link.port)}, {"flaps", link.flaps}, {"until", format_time(link.release)}});
   }
   for (const sm::DuplicateGuid& twin : snapshot.duplicates) {
-    json["duplicates"].push_back({{"guid", to_string(twin.guid)}, {"kept_at", port_json(fabric, twin.kept_at)},
+    json["duplicates"].push_back({{"guid", to_string(twin.guid)},
+                                  {"kept_at", port_json(fabric, twin.kept_at)},
                                   {"refused_at", port_json(fabric, twin.refused_at)}});
   }
 }
@@ -120,9 +133,12 @@ std::string with_fields(std::string wording, const Json& object, std::initialize
 }
 
 void show_state(const Json& status, StatusPage& page) {
-  if (status.at("port").is_null()) return page.add("State", status.at("state") == "off" ? "no subnet manager (--no-sm)" : "a saved topology");
+  if (status.at("port").is_null())
+    return page.add("State", status.at("state") == "off" ? "no subnet manager (--no-sm)" : "a saved topology");
   page.add("State", with_fields("{} since {}, priority {}", status, {"state", "since", "priority"}) +
-                        (status.at("ready") == false ? ", not ready yet" : status.at("busy") == true ? ", working" : ""));
+                        (status.at("ready") == false ? ", not ready yet"
+                         : status.at("busy") == true ? ", working"
+                                                     : ""));
   page.add("Port", with_fields("{}:{}, GUID {}", status.at("port"), {"device", "number", "guid"}) +
                        (status.value("simulated", false) ? ", in a simulation" : ""));
 }
@@ -130,9 +146,11 @@ void show_state(const Json& status, StatusPage& page) {
 void show_routing(const Json& status, StatusPage& page) {
   if (status.at("verdict").is_null()) return;
   page.add("Engine", with_fields("{} (configured: {}): {}", status, {"engine", "engine_configured", "engine_reason"}));
-  page.add_each("Rejected", "engines_rejected", [](const Json& item) { return with_fields("{}: {}", item, {"engine", "reason"}); });
+  page.add_each("Rejected", "engines_rejected",
+                [](const Json& item) { return with_fields("{}: {}", item, {"engine", "reason"}); });
   const Json& verdict = status.at("verdict");
-  std::string text = verdict.at("passed") == true ? "verified: every pair routed, no credit loop" : "FAULTY: " + cell(verdict.at("first_fault"));
+  std::string text = verdict.at("passed") == true ? "verified: every pair routed, no credit loop"
+                                                  : "FAULTY: " + cell(verdict.at("first_fault"));
   if (verdict.at("management_loop") == true) text += " between hosts; management routes have one (`weft verify`)";
   if (status.at("routes_adopted") == true) text += "; adopted from the switches";
   page.add("Routes", text);
@@ -142,26 +160,37 @@ void show_status(std::ostream& out, const Json& status) {
   StatusPage page(status);
   show_state(status, page);
   if (const Json& fabric = status.at("fabric"); !fabric.is_null()) {
-    const auto count = [&](const char* field, const char* noun) { return counted(fabric.at(field).get<size_t>(), noun); };
-    page.add("Fabric", fmt::format("{}, {}, {}; {}", count("switches", "switch"), count("adapters", "adapter"), count("links", "link"),
-                                   fabric.at("inactive_ports") == 0 ? "all active" : count("inactive_ports", "port") + " not active"));
+    const auto count = [&](const char* field, const char* noun) {
+      return counted(fabric.at(field).get<size_t>(), noun);
+    };
+    page.add(
+        "Fabric",
+        fmt::format("{}, {}, {}; {}", count("switches", "switch"), count("adapters", "adapter"), count("links", "link"),
+                    fabric.at("inactive_ports") == 0 ? "all active" : count("inactive_ports", "port") + " not active"));
   }
   show_routing(status, page);
   if (const Json& work = status.at("work"); !work.is_null() && work.at("full_sweeps") > 0) {
-    const auto took = [&](const char* field) { return format_duration(mad::Duration(std::llround(work.at(field).get<double>() * 1e9))); };
+    const auto took = [&](const char* field) {
+      return format_duration(mad::Duration(std::llround(work.at(field).get<double>() * 1e9)));
+    };
     const size_t repairs = work.at("repairs").get<size_t>();
     page.add("Work", fmt::format("last sweep {}; {}{}", took("last_sweep_seconds"), counted(repairs, "repair"),
                                  repairs > 0 ? ", the last in " + took("last_repair_seconds") : ""));
   }
   page.add_each("Managers", "managers", [](const Json& peer) {
     return with_fields("{}: {}, GUID {}, LID {}, priority {}", peer, {"state", "name", "guid", "lid", "priority"}) +
-           (peer.at("on_switch") == true ? ", built into a switch" : "") + (peer.at("answering") == false ? ", silent" : "") +
+           (peer.at("on_switch") == true ? ", built into a switch" : "") +
+           (peer.at("answering") == false ? ", silent" : "") +
            (peer.at("key_matches") == false ? ", with another SM_Key" : "");
   });
   page.add_each("Drained", "drained", port_text);
-  page.add_each("Held", "held", [](const Json& item) { return with_fields("{}: {} flaps, held until {}", item, {"link", "flaps", "until"}); });
+  page.add_each("Disabled", "disabled", port_text);
+  page.add_each("Held", "held", [](const Json& item) {
+    return with_fields("{}: {} flaps, held until {}", item, {"link", "flaps", "until"});
+  });
   page.add_each("Silent", "silent", [](const Json& node) { return cell(node.at("name")); });
-  page.add_each("Unknown", "silent_beyond", [](const Json& port) { return "the node beyond " + port_text(port) + " has never answered"; });
+  page.add_each("Unknown", "silent_beyond",
+                [](const Json& port) { return "the node beyond " + port_text(port) + " has never answered"; });
   page.add_each("Duplicate", "duplicates", [](const Json& item) {
     return with_fields("GUID {} is at {}, so the device at {} is kept out", item, {"guid", "kept_at", "refused_at"});
   });
@@ -184,12 +213,22 @@ Exit run_status(const Invocation& call) {
 
 }  // namespace
 
-std::string_view state_name(const sm::Status& status) { return status.observing ? "observing" : sm::to_string(status.state); }
+std::string_view state_name(const sm::Status& status) {
+  return status.observing ? "observing" : sm::to_string(status.state);
+}
 
 Json status_json(const sm::Status* status, const sm::Snapshot* snapshot, const std::string& configured_engine) {
-  Json json{{"state", "off"}, {"ready", true}, {"busy", false}, {"version", version()}, {"engine_configured", configured_engine}, {"routes_adopted", false}};
-  for (const char* field : {"since", "priority", "port", "work", "fabric", "engine", "engine_reason", "verdict"}) json[field] = nullptr;
-  for (const char* list : {"alarms", "engines_rejected", "managers", "drained", "held", "silent", "silent_beyond", "duplicates"}) json[list] = Json::array();
+  Json json{{"state", "off"},
+            {"ready", true},
+            {"busy", false},
+            {"version", version()},
+            {"engine_configured", configured_engine},
+            {"routes_adopted", false}};
+  for (const char* field : {"since", "priority", "port", "work", "fabric", "engine", "engine_reason", "verdict"})
+    json[field] = nullptr;
+  for (const char* list : {"alarms", "engines_rejected", "managers", "drained", "disabled", "held", "silent",
+                           "silent_beyond", "duplicates"})
+    json[list] = Json::array();
   if (status != nullptr) describe_manager(*status, json);
   if (snapshot == nullptr) return json;
   describe_fabric(*snapshot->fabric, json);
@@ -199,7 +238,11 @@ Json status_json(const sm::Status* status, const sm::Snapshot* snapshot, const s
 }
 
 void add_status_commands(Commands& commands) {
-  commands.push_back({"status", "Show the manager's state, its routing, and what needs attention", Source::DaemonOrFile, {}, run_status});
+  commands.push_back({"status",
+                      "Show the manager's state, its routing, and what needs attention",
+                      Source::DaemonOrFile,
+                      {},
+                      run_status});
 }
 
 }  // namespace weft::app

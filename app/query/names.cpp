@@ -87,6 +87,20 @@ PortRef resolve_with_port(const Fabric& fabric, std::string_view text) {
   return {index, static_cast<PortNumber>(*number)};
 }
 
+/// The first by name, if `text` is the name of a host with several adapters. Factory descriptions, which are all alike,
+/// name no host.
+NodeIndex first_adapter_of_host(const Fabric& fabric, std::string_view text) {
+  if (text.empty() || parse_unsigned(text)) return kNoNode;
+  const std::vector<NodeIndex> found = find_by_name(fabric, text, false);
+  const auto on_host = [&](NodeIndex index) {
+    const std::string& description = fabric.node(index).description;
+    return !fabric.is_switch(index) && fabric.name(index) == description &&
+           lower_case(short_name(description)) == lower_case(text);
+  };
+  if (found.size() < 2 || !std::ranges::all_of(found, on_host)) return kNoNode;
+  return *std::ranges::min_element(found, sorts_before, [&](NodeIndex index) { return fabric.name(index); });
+}
+
 std::vector<PortRef> cabled_ports(const Fabric& fabric, NodeIndex index) {
   std::vector<PortRef> ports;
   for (const Port& port : fabric.node(index).external_ports()) {
@@ -125,7 +139,8 @@ PortRef resolve_port(const Fabric& fabric, std::string_view text) {
 }
 
 PortRef resolve_endpoint(const Fabric& fabric, std::string_view text) {
-  const PortRef named = resolve_with_port(fabric, text);
+  const NodeIndex adapter = first_adapter_of_host(fabric, trimmed(text));
+  const PortRef named = adapter != kNoNode ? PortRef{adapter, PortNumber{0}} : resolve_with_port(fabric, text);
   if (fabric.is_switch(named.node)) return {named.node, PortNumber{0}};
   for (const PortRef port : cabled_ports(fabric, named.node)) {
     if (raw(named.port) == 0 || port == named) return port;

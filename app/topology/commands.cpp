@@ -103,8 +103,8 @@ void add_topology_commands(Commands& commands) {
   commands.push_back({"path",
                       "Show the route between two nodes, or why they cannot talk",
                       Source::DaemonOrFile,
-                      {{"from", "NODE", "A name, GUID or LID", true},
-                       {"to", "NODE", "A name, GUID or LID", true},
+                      {{"from", "FROM", "A node by its name, GUID or LID", true},
+                       {"to", "TO", "Another node", true},
                        {"--pkey", "KEY", "Within this partition"},
                        {"--service-id", "ID", "For this service, which may pick another traffic class"}},
                       run_path});
