@@ -14,6 +14,7 @@
 #include <ostream>
 
 #include "app/api/api.h"
+#include "app/sim/fault_control.h"
 #include "app/sim/simulation.h"
 #include "app/state_folder.h"
 #include "fabric/generate.h"
@@ -128,6 +129,8 @@ void add_sim_commands(Commands& commands) {
   commands.push_back(cable_command(
       "reboot", "Restart a node, which forgets its LIDs and tables",
       {{"node", "NODE", "A switch or adapter", true}, {"--seconds", "N", "How long it stays off (0 by default)"}}));
+  commands.push_back(fault_command());
+  commands.push_back(traffic_command());
   commands.push_back({"sim serve",
                       "Run a simulated fabric with no manager",
                       Source::None,

@@ -7,6 +7,7 @@
 
 #include "app/api/api.h"
 #include "app/query/names.h"
+#include "app/sim/fault_control.h"
 
 namespace weft::app {
 namespace {
@@ -74,6 +75,8 @@ void Simulation::add_routes(Api& api) {
   api.post("/v1/sim/unplug", [this](const ApiCall& call) { call.reply(unplug_cables(network_, call.arguments())); });
   api.post("/v1/sim/plug", [this](const ApiCall& call) { call.reply(plug_cables(network_, call.arguments())); });
   api.post("/v1/sim/reboot", [this](const ApiCall& call) { call.reply(reboot_node(network_, call.arguments())); });
+  add_fault_route(api, network_);
+  traffic_.add_route(api);
   api.get("/v1/sim/host", [this](const ApiCall& call) {
     call.reply({{"socket", socket_.string()}, {"port", to_string(find_endpoint(call.arguments().text("host")))}});
   });

@@ -4,6 +4,7 @@
 #include <memory>
 #include <string>
 
+#include "app/sim/traffic_control.h"
 #include "app/sim/umad_server.h"
 
 namespace weft::app {
@@ -28,6 +29,7 @@ class Simulation {
   sim::Network network_;
   std::filesystem::path socket_;
   UmadServer server_;
+  TrafficControl traffic_{network_};
 };
 
 }  // namespace weft::app

@@ -170,7 +170,7 @@ TEST(Doctor, AdvisesARebalanceOnlyWhereAdoptedRoutesAreMuchWorse) {
 TEST(Doctor, IsBriefAboutRealFabrics) {
   using Census = std::map<std::string, size_t>;
   for (const auto& [file, expected] :
-       std::map<std::string, Census>{{"selene-compute.net", {{"missing_uplink", 28}}},
+       std::map<std::string, Census>{{"selene-compute.net", {{"missing_uplink", 28}, {"single_point_of_failure", 3}}},
                                      {"ndr-pod.net", {{"missing_uplink", 12}, {"wrong_rail", 2}, {"unnamed_node", 1}}},
                                      {"avakas.ports", {{"slow_link", 1}}},
                                      {"loopback-lab.net", {{"loopback_cable", 2}, {"single_point_of_failure", 1}}}}) {

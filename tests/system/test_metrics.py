@@ -73,7 +73,8 @@ def test_the_manual_lists_every_metric_and_no_other(busy):
 
 
 def test_the_alerts_use_only_metrics_that_exist():
-    used = re.findall(r"\b((?:weft|infiniband)_\w+?)(?:_bucket)?\b", (ROOT / "etc/prometheus/weft.rules.yml").read_text())
+    rules = (ROOT / "etc/prometheus/weft.rules.yml").read_text()
+    used = re.findall(r"\b((?:weft|infiniband)_\w+?)(?:_bucket)?\b", rules)
     assert used and set(used) <= documented_metrics()
 
 
@@ -201,7 +202,8 @@ def test_counters_agree_with_perfquery(lab):
         port.set(field, value)
     for field, (name, value) in ERROR_COUNTERS.items():
         port.wait_for(name, value)
-    assert {field: port.exported(name) for field, (name, _) in ERROR_COUNTERS.items()}.items() <= port.perfquery().items()
+    exported = {field: port.exported(name) for field, (name, _) in ERROR_COUNTERS.items()}
+    assert exported.items() <= port.perfquery().items()
 
     before, scrape, after = port.perfquery("-x"), port.daemon.fresh_scrape(), port.perfquery("-x")
     for field, name, unit in [("PortXmitData", "transmit_data_bytes", 4), ("PortRcvData", "receive_data_bytes", 4),

@@ -21,10 +21,10 @@ const byName = new Intl.Collator('en', {numeric: true}).compare;
 export const keyOf = (port) => `${port.guid}:${port.port}`;
 
 /**
- * "MF0;leaf01:MQM8700/U1" is "leaf01".
+ * "MF0;leaf01:MQM8700/U1" is "leaf01", and a director's "MF0;big:CS8500/L03/U1" is "big/L03/U1".
  * @param {string} name
  */
-export const shortName = (name) => name.replace(/^MF0;([^:]+):[^:\s]+/, '$1');
+export const shortName = (name) => name.replace(/MF0;([^:\s]+):[^:\s/]+(?:\/U1\b)?/g, '$1');
 
 /**
  * What the labels share, up to the end of a word or number.

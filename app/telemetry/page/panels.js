@@ -75,15 +75,15 @@ export class Panels {
 
   /** @param {Site} site */
   site({place, evidence, ports}) {
-    const name = place.split(' - ').map(shortName).join(' – ');
+    const name = shortName(place);
     return element('p', '', ports.length > 0 ? button(name, () => this.select(ports[0].guid)) : name,
-      element('br', ''), evidence.replace(/MF0;[^\s,]+/g, shortName));
+      element('br', ''), shortName(evidence));
   }
 
   /** @param {Finding[]} findings @param {Root[]} roots */
   doctor(findings, roots) {
     const congestion = roots.map((root) => element('section', '',
-      element('h2', 'warning', root.summary.replace(/MF0;[^\s,]+/g, shortName)),
+      element('h2', 'warning', shortName(root.summary)),
       element('p', '', this.portLink(root.to), ` holds up ${counted(root.victims.length, 'port')}`),
       element('p', 'dim', root.next_step)));
     const faults = findings.map((finding) => {

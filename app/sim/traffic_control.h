@@ -10,7 +10,9 @@ class Api;
 /// `weft sim traffic`, on the side of the program that has the simulated fabric.
 class TrafficControl {
  public:
-  TrafficControl(Api& api, sim::Network& network);
+  explicit TrafficControl(sim::Network& network);
+
+  void add_route(Api& api);
 
  private:
   Json start(const Arguments& arguments);

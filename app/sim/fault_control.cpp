@@ -1,4 +1,4 @@
-#include "app/telemetry/fault_control.h"
+#include "app/sim/fault_control.h"
 
 #include <fmt/format.h>
 

@@ -1,4 +1,4 @@
-#include "app/telemetry/traffic_control.h"
+#include "app/sim/traffic_control.h"
 
 #include <fmt/format.h>
 
@@ -26,9 +26,12 @@ sim::TrafficPattern named_traffic(const sim::Network& network, const std::string
 
 }  // namespace
 
-TrafficControl::TrafficControl(Api& api, sim::Network& network) : network_(network), traffic_(network) {
-  api.post("/v1/sim/traffic", [this](const ApiCall& call) { call.reply(start(call.arguments())); });
+TrafficControl::TrafficControl(sim::Network& network) : network_(network), traffic_(network) {
   network.before_counter_request([this](Guid) { follow_changes(); });
+}
+
+void TrafficControl::add_route(Api& api) {
+  api.post("/v1/sim/traffic", [this](const ApiCall& call) { call.reply(start(call.arguments())); });
 }
 
 Json TrafficControl::start(const Arguments& arguments) {
