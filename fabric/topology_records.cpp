@@ -163,6 +163,7 @@ class RecordReader {
     if (!port_count) return;
     const auto id = scanner.quoted();
     if (!id) {
+      if (scanner.number() && scanner.take("0x")) return;  // A router's line in the port listing.
       if (!preamble_.guid && scanner.rest().find('"') == std::string_view::npos) return;
       assembly_.fail(line_, "the node's name must follow in straight double quotes, as in: Switch 36 \"leaf01\"");
     }

@@ -13,9 +13,13 @@ namespace {
 struct ListedPort {
   LocalPort port;
   bool link_up = false;
-
-  std::string name() const { return fmt::format("{}:{}", port.device, raw(port.number)); }
 };
+
+/// The library says "IB" where the kernel names no link layer.
+bool is_infiniband(const umad_port_t& port) {
+  const std::string_view layer = port.link_layer;
+  return layer == "InfiniBand" || layer == "IB";
+}
 
 std::vector<ListedPort> list_infiniband_ports() {
   constexpr unsigned kPhysicalLinkUp = 5;
@@ -25,7 +29,7 @@ std::vector<ListedPort> list_infiniband_ports() {
     umad_ca_t adapter;
     if (umad_get_ca(device->ca_name, &adapter) < 0) continue;
     for (const umad_port_t* port : adapter.ports) {
-      if (port == nullptr || std::string_view(port->link_layer) == "Ethernet") continue;
+      if (port == nullptr || !is_infiniband(*port)) continue;
       ports.push_back({{device->ca_name, static_cast<PortNumber>(port->portnum), Guid{be64toh(port->port_guid)}},
                        port->phys_state == kPhysicalLinkUp});
     }
@@ -39,6 +43,8 @@ std::vector<ListedPort> list_infiniband_ports() {
 
 }  // namespace
 
+std::string umad_port_name(const LocalPort& port) { return fmt::format("{}:{}", port.device, raw(port.number)); }
+
 LocalPort find_umad_port(const std::string& wanted) {
   std::vector<ListedPort> ports = umad_init() < 0 ? std::vector<ListedPort>{} : list_infiniband_ports();
   if (ports.empty()) {
@@ -49,11 +55,11 @@ LocalPort find_umad_port(const std::string& wanted) {
   std::ranges::stable_partition(ports, &ListedPort::link_up);
   std::vector<std::string> known;
   for (const ListedPort& listed : ports) {
-    if (wanted.empty() || wanted == listed.name() || wanted == listed.port.device ||
+    if (wanted.empty() || wanted == umad_port_name(listed.port) || wanted == listed.port.device ||
         parse_guid(wanted) == listed.port.guid) {
       return listed.port;
     }
-    known.push_back(fmt::format("{} ({})", listed.name(), to_string(listed.port.guid)));
+    known.push_back(fmt::format("{} ({})", umad_port_name(listed.port), to_string(listed.port.guid)));
   }
   throw Error(
       fmt::format("there is no InfiniBand port '{}'; choose one of {}", printable(wanted), fmt::join(known, ", ")));

@@ -159,9 +159,11 @@ Walk walk_directed(const Hardware& hardware, PortRef from, mad::Smp& smp) {
 }
 
 Walk walk_back(const Hardware& hardware, PortRef from, const mad::Smp& smp) {
-  if (smp.header.hop_count > mad::DirectedPath::kMostHops) return {from, 0, Loss::NoRoute};
+  // The kernel discards a reply whose hop pointer is not the one that its request arrived with.
+  const int count = smp.header.hop_count;
+  if (count > mad::DirectedPath::kMostHops || smp.header.hop_pointer != count + 1) return {from, 0, Loss::NoRoute};
   Walk walk{from};
-  for (int hop = smp.header.hop_count; hop >= 1 && step_directed(hardware, walk, smp.return_path[hop]);) --hop;
+  for (int hop = count; hop >= 1 && step_directed(hardware, walk, smp.return_path[hop]);) --hop;
   return walk;
 }
 

@@ -47,9 +47,11 @@ int call_on(int descriptor, Request request) {
   return report(call(request));
 }
 
-int add_agent(int descriptor, int management_class, uint8_t rmpp_version, const void* methods) {
-  Request request{
-      .ask = Ask::Register, .management_class = static_cast<uint8_t>(management_class), .rmpp_version = rmpp_version};
+int add_agent(int descriptor, int management_class, int version, uint8_t rmpp_version, const void* methods) {
+  Request request{.ask = Ask::Register,
+                  .management_class = static_cast<uint8_t>(management_class),
+                  .class_version = static_cast<uint8_t>(version),
+                  .rmpp_version = rmpp_version};
   if (methods != nullptr) std::memcpy(request.methods.data(), methods, sizeof request.methods);
   return call_on(descriptor, request);
 }
@@ -105,14 +107,14 @@ int umad_close_port(int descriptor) {
 
 int umad_get_fd(int descriptor) { return descriptor; }
 
-int umad_register(int descriptor, int management_class, int /*version*/, uint8_t rmpp_version,
+int umad_register(int descriptor, int management_class, int version, uint8_t rmpp_version,
                   long methods[16 / sizeof(long)]) {
-  return add_agent(descriptor, management_class, rmpp_version, methods);
+  return add_agent(descriptor, management_class, version, rmpp_version, methods);
 }
 
 int umad_register_oui(int descriptor, int management_class, uint8_t rmpp_version, uint8_t /*oui*/[3],
                       long methods[16 / sizeof(long)]) {
-  return add_agent(descriptor, management_class, rmpp_version, methods);
+  return add_agent(descriptor, management_class, 1, rmpp_version, methods);
 }
 
 int umad_register2(int descriptor, umad_reg_attr* wanted, uint32_t* agent) {
@@ -120,7 +122,8 @@ int umad_register2(int descriptor, umad_reg_attr* wanted, uint32_t* agent) {
     wanted->flags = 0;
     return EINVAL;
   }
-  const int result = add_agent(descriptor, wanted->mgmt_class, wanted->rmpp_version, wanted->method_mask);
+  const int result =
+      add_agent(descriptor, wanted->mgmt_class, wanted->mgmt_class_version, wanted->rmpp_version, wanted->method_mask);
   if (result < 0) return -result;
   *agent = result;
   return 0;
@@ -146,7 +149,7 @@ int umad_send(int descriptor, int agent, void* message, int length, int timeout_
 int umad_poll(int descriptor, int timeout_ms) {
   pollfd readable{descriptor, POLLIN};
   const int ready = poll(&readable, 1, timeout_ms);
-  return report(ready > 0 ? 0 : ready == 0 ? -ETIMEDOUT : -EIO);
+  return ready < 0 ? -EIO : report(ready > 0 ? 0 : -ETIMEDOUT);  // As in libibumad, errno keeps poll()'s cause.
 }
 
 int umad_recv(int descriptor, void* message, int* length, int timeout_ms) {

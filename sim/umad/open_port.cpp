@@ -57,8 +57,9 @@ int32_t OpenPort::register_agent(const Request& request) {
     if (!agent.client->listen(mad::Class{request.management_class}, static_cast<mad::Method>(method))) return -EINVAL;
   }
   const bool listens = request.methods[0] != 0 || request.methods[1] != 0;
-  agent.client->receive_with([this, id, listens](const mad::Packet& packet) {
-    if (listens || packet.timed_out || mad::is_response(mad::Smp::from(packet.bytes).header.method))
+  agent.client->receive_with([this, id, listens, version = request.class_version](const mad::Packet& packet) {
+    const mad::Header header = mad::Smp::from(packet.bytes).header;
+    if ((listens && header.class_version == version) || packet.timed_out || mad::is_response(header.method))
       receive(id, packet);
   });
   agents_.emplace(id, std::move(agent));

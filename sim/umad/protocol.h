@@ -37,8 +37,9 @@ struct Request {
   int32_t agent = 0;
   uint8_t port = 0;
   uint8_t management_class = 0;
+  uint8_t class_version = 0;
   uint8_t rmpp_version = 0;
-  std::array<uint8_t, 5> padding{};
+  std::array<uint8_t, 4> padding{};
 };
 
 struct Description {

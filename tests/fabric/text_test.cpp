@@ -1,0 +1,65 @@
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <fstream>
+#include <string>
+
+#include "fabric/selector.h"
+#include "fabric/text_file.h"
+#include "fabric/types.h"
+#include "support/paths.h"
+
+namespace weft {
+namespace {
+
+using ::testing::HasSubstr;
+using ::testing::ThrowsMessage;
+
+TEST(TextFile, EveryEncodingBecomesUtf8WithLineFeeds) {
+  for (const std::string& bytes :
+       {std::string("é\n\nb"), std::string("\xEF\xBB\xBFé\r\n\r\nb"), std::string("\xE9\r\rb"),
+        std::string("é\r\r\n\r\r\nb"), std::string("\xFF\xFE\xE9\0\n\0\n\0b\0", 10),
+        std::string("\xFE\xFF\0\xE9\0\n\0\n\0b", 10), std::string("\xE9\0\n\0\n\0b\0", 8)}) {
+    EXPECT_EQ(decode_text(bytes, "f"), "é\n\nb");
+  }
+}
+
+TEST(TextFile, WhatCannotBeReadIsNamed) {
+  const testing::ScratchFolder folder;
+  const auto file = folder.path() / "f";
+  EXPECT_THAT([&] { read_text_file(file); }, ThrowsMessage<Error>(HasSubstr("/f: No such file")));
+  EXPECT_THAT([&] { read_text_file(folder.path()); }, ThrowsMessage<Error>(HasSubstr("Is a directory")));
+  std::ofstream(file) << "12345";
+  EXPECT_EQ(read_text_file(file, 5), "12345");
+  EXPECT_THAT([&] { read_text_file(file, 4); }, ThrowsMessage<Error>(HasSubstr("limit of 4 bytes")));
+  EXPECT_THAT([] { read_text_file("/dev/zero", kMebibyte); }, ThrowsMessage<Error>(HasSubstr("limit of 1 MiB")));
+}
+
+TEST(Guids, AreReadInEverySpelling) {
+  for (const char* text :
+       {"0x0002c90300a1b2c3", "0X2C90300A1B2C3", "2c90300a1b2c3", "0002:c903:00a1:b2c3", "00:02:C9:03:00:A1:B2:C3"}) {
+    EXPECT_EQ(parse_guid(text), Guid{0x2c90300a1b2c3}) << text;
+  }
+  for (const char* text : {"", "0x", "-1", "2:c903:a1:b2c3", "0x10002c90300a1b2c3", "leaf"}) {
+    EXPECT_FALSE(parse_guid(text)) << text;
+  }
+  const PortKey key{Guid{0xabc}, PortNumber{254}};
+  EXPECT_EQ(parse_port_key(to_string(key)), key);
+  EXPECT_FALSE(parse_port_key("0xabc:256"));
+}
+
+TEST(Descriptions, BecomePrintable) {
+  EXPECT_EQ(printable(std::string(" a\x1B[2J\nb\xFF é\0\0", 14)), "a [2J b\uFFFD é");
+}
+
+TEST(Selectors, GiveRolesByPatternOrGuid) {
+  Roles roles{.storage = {{"oss* mlx5_[01]"}, {Guid{7}}}};
+  EXPECT_EQ(roles.of("oss1 mlx5_1", Guid{1}, Guid{2}), Role::Storage);
+  EXPECT_EQ(roles.of("any", Guid{1}, Guid{7}), Role::Storage);
+  EXPECT_EQ(roles.of("oss1 mlx5_2", Guid{1}, Guid{2}), Role::Compute);
+  roles.compute.patterns = {"gpu*"};
+  EXPECT_EQ(roles.of("login", Guid{1}, Guid{2}), Role::Management);
+}
+
+}  // namespace
+}  // namespace weft
