@@ -109,9 +109,11 @@ std::vector<sm::Partition> parse_partitions(const ConfigNode& root) {
   std::vector<sm::Partition> partitions;
   if (const auto file = root["partitions_file"]) partitions = read_partitions_file(file);
   for (const auto& [name, node] : root["partitions"].entries()) {
-    if (partitions.size() == sm::kMostPartitions) node.fail(fmt::format("more than {} partitions.", sm::kMostPartitions));
+    if (partitions.size() == sm::kMostPartitions)
+      node.fail(fmt::format("more than {} partitions.", sm::kMostPartitions));
     sm::Partition partition = parse_partition(name, node);
-    if (const auto other = std::ranges::find(partitions, partition.key, &sm::Partition::key); other != partitions.end()) {
+    if (const auto other = std::ranges::find(partitions, partition.key, &sm::Partition::key);
+        other != partitions.end()) {
       node.fail(fmt::format("partition '{}' already has the key {}. Give each partition its own, in one place.",
                             other->name, sm::pkey_text(partition.key)));
     }
@@ -158,16 +160,18 @@ sm::PKey parse_partition_reference(const ConfigNode& node, const std::vector<sm:
 }
 
 sm::TrafficMatch parse_traffic_match(const ConfigNode& node, const std::vector<sm::Partition>& partitions) {
-  node.allow({"partition", "role", "service", "service_id", "qos_class", "ports", "from", "to"});
+  node.allow({"partition", "role", "service", "service_id", "qos_class", "ports", "from", "to", "order"});
   sm::TrafficMatch match{.either_end = parse_port_set(node["ports"]),
                          .sources = parse_port_set(node["from"]),
                          .destinations = parse_port_set(node["to"])};
-  for (const auto& item : node["partition"].items()) match.partitions.insert(parse_partition_reference(item, partitions));
+  for (const auto& item : node["partition"].items())
+    match.partitions.insert(parse_partition_reference(item, partitions));
   for (const auto& item : node["role"].items()) match.either_end.roles.insert(parse_role_name(item, item.text()));
   for (const auto& item : node["service"].items()) match.service_ids.push_back(parse_rdma_service(item));
   for (const auto& item : node["service_id"].items()) match.service_ids.push_back(parse_id_range(item, UINT64_MAX));
   for (const auto& item : node["qos_class"].items()) match.qos_classes.push_back(parse_id_range(item, 0xFFF));
   if (match == sm::TrafficMatch{}) node.fail("this would match all traffic. Name a partition, role, service or ports.");
+  if (const auto order = node["order"]) match.order = static_cast<int>(order.integer(-1'000'000, 1'000'000));
   return match;
 }
 
@@ -190,14 +194,13 @@ void assign_service_levels(std::vector<sm::TrafficClass>& classes, const std::ve
 std::vector<sm::TrafficClass> parse_traffic_classes(const ConfigNode& section,
                                                     const std::vector<sm::Partition>& partitions) {
   if (section.entries().empty()) return {};
-  std::vector<sm::TrafficClass> classes{{.name = "default", .share = 0}};
+  std::vector<sm::TrafficClass> classes{{.name = "default", .share = 0, .takes_rest = true}};
   std::vector<ConfigNode> levels(1);
   size_t matches = 0;
   int64_t shares = 0;
   for (const auto& [name, node] : section.entries()) {
     node.allow({"share", "sl", "match"});
     const bool is_default = lower_case(name) == "default";
-    if (is_default && node["match"]) node["match"].fail("the default class takes what no other matches. Remove this.");
     if (!is_default && !node["match"] && !node["sl"]) node.fail("no traffic would use this class. Give it a 'match'.");
     sm::TrafficClass& added = is_default ? classes[0] : classes.emplace_back(sm::TrafficClass{printable(name)});
     (is_default ? levels[0] : levels.emplace_back()) = node["sl"];
@@ -252,8 +255,10 @@ sm::Policy parse_policy(const ConfigNode& root) {
 void check_policy_reload(const sm::Policy& running, const ConfigNode& root) {
   const ConfigNode file = root["partitions_file"];
   if (file && running.partitions.size() > root["partitions"].entries().size() && read_partitions_file(file).empty()) {
-    file.fail(fmt::format("{} is empty now. If its partitions are meant to go, remove this setting, or write "
-                          "'Default=0x7fff, ipoib : ALL=full ;' in the file.", file.path().string()));
+    file.fail(
+        fmt::format("{} is empty now. If its partitions are meant to go, remove this setting, or write "
+                    "'Default=0x7fff, ipoib : ALL=full ;' in the file.",
+                    file.path().string()));
   }
 }
 

@@ -51,6 +51,11 @@ void remember_slots(const std::vector<PKey>& table, SlotHistory& history) {
   while (!history.empty() && history.back() == 0) history.pop_back();
 }
 
+Membership membership_in(std::span<const PKey> table, PKey key) {
+  if (std::ranges::find(table, key | kFullMember) != table.end()) return Membership::Full;
+  return std::ranges::find(table, partition_of(key)) != table.end() ? Membership::Limited : Membership::None;
+}
+
 }  // namespace
 
 std::string encode_slots(const SlotHistory& history) { return fmt::format("{:x}", fmt::join(history, " ")); }
@@ -75,6 +80,23 @@ bool holds_keys(std::span<const PKey> table, const WantedKeys& wanted) {
   const size_t held = std::ranges::count_if(table, [](PKey key) { return partition_of(key) != 0; });
   return held == wanted.keys.size() &&
          std::ranges::all_of(wanted.keys, [&](PKey key) { return std::ranges::find(table, key) != table.end(); });
+}
+
+bool grants_more(std::span<const PKey> before, std::span<const PKey> after) {
+  return std::ranges::any_of(after, [&](PKey key) {
+    return partition_of(key) != 0 && membership_in(before, key) < membership_in(after, key);
+  });
+}
+
+std::vector<PKey> revoke_keys(std::span<const PKey> before, std::span<const PKey> after) {
+  std::vector<PKey> table(before.begin(), before.end());
+  for (PKey& key : table) {
+    if (partition_of(key) == 0) continue;
+    const Membership left = membership_in(after, key);
+    if (left != Membership::Full) key = left == Membership::Limited ? partition_of(key) : 0;
+  }
+  if (table[0] == 0) table[0] = kDefaultPartition;
+  return table;
 }
 
 std::vector<PKey> place_keys(std::span<const PKey> table, const WantedKeys& wanted, SlotHistory& history) {

@@ -30,6 +30,11 @@ struct WantedKeys {
 /// Whether `table` holds exactly these keys, in any slots.
 bool holds_keys(std::span<const PKey> table, const WantedKeys& wanted);
 
+/// Whether `after` has a partition, or a full membership, that `before` lacks.
+bool grants_more(std::span<const PKey> before, std::span<const PKey> after);
+/// `before` less the memberships that `after` lacks, with no key moved.
+std::vector<PKey> revoke_keys(std::span<const PKey> before, std::span<const PKey> after);
+
 /// The table that should replace `table`, of the same size. Keys that do not fit are left out, but never the default.
 std::vector<PKey> place_keys(std::span<const PKey> table, const WantedKeys& wanted, SlotHistory& history);
 

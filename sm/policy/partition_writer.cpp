@@ -104,7 +104,7 @@ void PartitionWriter::settle_endpoint(PortRef endpoint, const NodeAttributes& no
   store_slots(endpoint, history);
   // "ALL" takes in the switches, whose small tables matter only for the default key.
   if (wanted.keys.size() > capacity && !fabric_.is_switch(endpoint.node)) pass_.note(Shortfall::TooManyKeys, endpoint);
-  write_block(endpoint, known, table);
+  write_table(endpoint, known, table);
 }
 
 // Without partitions, one block is enough unless there is a sign that the port has had other keys.
@@ -144,7 +144,7 @@ void PartitionWriter::settle_switch_port(PortRef port, const NodeAttributes& nod
   known = known.first(capacity);
   if (!holds_keys(known, wanted)) {
     SlotHistory none;
-    if (write_block(port, known, place_keys(known, wanted, none))) return;
+    if (write_table(port, known, place_keys(known, wanted, none))) return;
   }
   // Without partitions, enforcement that an earlier manager turned on does no harm once the table is right.
   if (open_) return;
@@ -183,6 +183,21 @@ void PartitionWriter::read_block(PortRef port, size_t block) {
     store_key_block(reply, block, attributes.pkeys);
     resume(port, true);
   });
+}
+
+bool PartitionWriter::write_table(PortRef port, std::span<const PKey> known, std::span<const PKey> wanted) {
+  if (granting_ || fabric_.port(port).state != PortState::Active || !grants_more(known, wanted)) {
+    return write_block(port, known, wanted);
+  }
+  if (!write_block(port, known, revoke_keys(known, wanted))) held_back_.push_back(port);
+  return true;
+}
+
+void PartitionWriter::grant() {
+  granting_ = true;
+  for (const PortRef port : held_back_) {
+    if (pass_.attributes(port.node) != nullptr) resume(port, false);
+  }
 }
 
 // From the last block down, so that a key displaced from slot 0 is in its new slot before it leaves the old.

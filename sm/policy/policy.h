@@ -99,6 +99,7 @@ struct TrafficMatch {
   PortSet either_end;
   PortSet sources;
   PortSet destinations;
+  int order = 0;  ///< Matches are tried from the lowest up; equal ones in the order of their classes.
 
   bool operator==(const TrafficMatch&) const = default;
 };
@@ -108,7 +109,8 @@ struct TrafficClass {
   std::string name;
   uint32_t share = 1;  ///< Of a busy link, relative to the other classes.
   uint8_t service_level = 0;
-  std::vector<TrafficMatch> matches;  ///< Any of them. The first class with none takes what is left.
+  std::vector<TrafficMatch> matches;  ///< Any of them.
+  bool takes_rest = false;            ///< What nothing matches. So does the first class that has no matches.
 
   bool operator==(const TrafficClass&) const = default;
 };

@@ -80,9 +80,11 @@ PolicyPlan::Rules::Rules(const Policy& given, Roles given_roles)
   open = partitions.size() == 1 && admits_everyone_fully(partitions[0]);
   has_partition_levels = std::ranges::any_of(partitions, [](const Partition& each) { return each.service_level > 0; });
   for (int index = 0; index < std::ssize(policy.classes); ++index) {
-    if (policy.classes[index].matches.empty() && leftover_class < 0) leftover_class = index;
-    for (const TrafficMatch& match : policy.classes[index].matches) matches.push_back({index, &match});
+    const TrafficClass& each = policy.classes[index];
+    if ((each.takes_rest || each.matches.empty()) && leftover_class < 0) leftover_class = index;
+    for (const TrafficMatch& match : each.matches) matches.push_back({index, &match});
   }
+  std::ranges::stable_sort(matches, {}, [](const Match& each) { return each.match->order; });
 }
 
 class PolicyPlanner {

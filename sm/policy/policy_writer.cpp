@@ -47,6 +47,8 @@ mad::Task PolicyWriter::apply(std::shared_ptr<const PolicyPlan> plan) {
     if (!plan->lanes().shares.empty()) lanes.settle_node(index, *node);
   }
   co_await batch;
+  partitions.grant();
+  co_await batch;
   state.unfinished = pass.unfinished();
   state.problems = pass.problems();
   if (state.unfinished.empty()) state.finished_lanes = plan->lanes();

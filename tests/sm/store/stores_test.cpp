@@ -1,0 +1,232 @@
+#include <SQLiteCpp/SQLiteCpp.h>
+#include <gmock/gmock.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+
+#include <csignal>
+#include <fstream>
+#include <random>
+#include <thread>
+
+#include "sm/lid_record.h"
+#include "sm/rig.h"
+#include "sm/store/event_store.h"
+#include "sm/store/sqlite_ledger.h"
+#include "support/paths.h"
+
+namespace weft::testing {
+namespace {
+
+using ::testing::HasSubstr;
+using ::testing::ThrowsMessage;
+
+std::string bytes_of(const std::filesystem::path& file) {
+  std::ostringstream bytes;
+  bytes << std::ifstream(file, std::ios::binary).rdbuf();
+  return bytes.str();
+}
+
+class StoredState : public ::testing::Test {
+ protected:
+  sm::LedgerContents stored() const { return sm::SqliteLedgerStore(file).load(); }
+
+  const ScratchFolder folder;
+  const std::filesystem::path file = folder.path() / sm::kLedgerFile;
+  const std::filesystem::path events = folder.path() / sm::kEventsFile;
+};
+
+TEST_F(StoredState, TheLedgerKeepsAnyBytesInAPrivateFile) {
+  const std::string odd("a'\0\xff\"; --", 9);
+  sm::SqliteLedgerStore(file).write({{"s", odd, odd}, {"s", "gone", "1"}, {"s", "gone", std::nullopt}, {"t", "", ""}});
+  EXPECT_EQ(stored(), (sm::LedgerContents{{"s", {{odd, odd}}}, {"t", {{"", ""}}}}));
+  EXPECT_EQ(std::filesystem::status(file).permissions(),
+            std::filesystem::perms::owner_read | std::filesystem::perms::owner_write);
+}
+
+/// Stores rising numbers under many keys at once, and reports each that was acknowledged.
+[[noreturn]] void count_until_killed(const std::filesystem::path& file, int report, int first) {
+  sm::SqliteLedgerStore store(file);
+  for (int number = first;; ++number) {
+    std::vector<sm::LedgerChange> changes;
+    changes.reserve(200);
+    for (int key = 0; key < 200; ++key) changes.push_back({"s", fmt::format("{:0100}", key), std::to_string(number)});
+    store.write(changes);
+    if (write(report, &number, sizeof number) < 0) _exit(1);
+  }
+}
+
+TEST_F(StoredState, SigkillAtRandomMomentsLosesNothingAcknowledgedAndTearsNoWrite) {
+  std::mt19937 random(1);  // NOLINT(cert-msc32-c,cert-msc51-cpp)
+  int found = 0;
+  for (int round = 0; round < 30; ++round) {
+    std::array<int, 2> ends{};
+    ASSERT_EQ(pipe(ends.data()), 0);
+    const pid_t writer = fork();
+    ASSERT_GE(writer, 0);
+    if (writer == 0) count_until_killed(file, ends[1], found + 1);
+    close(ends[1]);
+    int acknowledged = found;
+    const auto next_report = [&] { return read(ends[0], &acknowledged, sizeof acknowledged) > 0; };
+    if (round >= 5) next_report();  // The first rounds may hit the making of the file.
+    std::this_thread::sleep_for(std::chrono::microseconds(random() % 8000));
+    kill(writer, SIGKILL);
+    waitpid(writer, nullptr, 0);
+    while (next_report()) continue;
+    close(ends[0]);
+
+    sm::SqliteLedgerStore store(file);
+    ASSERT_EQ(store.notice(), "");
+    const sm::LedgerSection section = store.load()["s"];
+    found = section.empty() ? 0 : std::stoi(section.begin()->second);
+    ASSERT_GE(found, acknowledged);
+    ASSERT_EQ(section.size(), found == 0 ? 0U : 200U);
+    for (const auto& [key, value] : section) ASSERT_EQ(value, std::to_string(found));
+  }
+  EXPECT_GE(found, 25);
+}
+
+/// No file of this process can grow past `bytes` while it lives.
+class FileSizeLimit {
+ public:
+  explicit FileSizeLimit(rlim_t bytes) : handler_(std::signal(SIGXFSZ, SIG_IGN)) {
+    getrlimit(RLIMIT_FSIZE, &before_);
+    const rlimit limit{bytes, before_.rlim_max};
+    setrlimit(RLIMIT_FSIZE, &limit);
+  }
+  ~FileSizeLimit() {
+    setrlimit(RLIMIT_FSIZE, &before_);
+    std::signal(SIGXFSZ, handler_);
+  }
+  FileSizeLimit(const FileSizeLimit&) = delete;
+  FileSizeLimit& operator=(const FileSizeLimit&) = delete;
+
+ private:
+  rlimit before_{};
+  sighandler_t handler_;
+};
+
+TEST_F(StoredState, AWriteThatFindsNoRoomChangesNothingAndWorksLater) {
+  sm::SqliteLedgerStore store(file);
+  store.write({{"s", "kept", "1"}});
+  const std::vector<sm::LedgerChange> large{{"s", "kept", "2"}, {"s", "large", std::string(100'000, 'x')}};
+  for (const rlim_t room : {0, 1000, 20'000}) {
+    {
+      const FileSizeLimit full(room);
+      EXPECT_THAT([&] { store.write(large); }, ThrowsMessage<Error>(HasSubstr("cannot write")));
+    }
+    EXPECT_EQ(stored(), (sm::LedgerContents{{"s", {{"kept", "1"}}}}));
+  }
+  store.write(large);
+  EXPECT_EQ(stored()["s"]["kept"], "2");
+}
+
+TEST_F(StoredState, ADamagedLedgerIsSetAsideAndNeverOverwritten) {
+  sm::SqliteLedgerStore(file).write({{"lids", "host", "LID 17"}});
+  const std::string sound = bytes_of(file);
+  std::string flipped = sound;
+  flipped[flipped.find("LID 17") + 5] = '8';
+  const std::vector<std::string> damages{"not a database, whatever else it is", sound.substr(0, 4096), flipped};
+  for (const std::string& damage : damages) {
+    std::ofstream(file, std::ios::binary) << damage;
+    sm::SqliteLedgerStore store(file);
+    EXPECT_THAT(store.notice(), HasSubstr("set aside"));
+    EXPECT_TRUE(store.load().empty());
+    store.write({{"lids", "new", "1"}});
+    EXPECT_EQ(stored()["lids"].size(), 1U);
+  }
+  EXPECT_EQ(bytes_of(file.string() + ".damaged"), damages[0]);
+  EXPECT_EQ(bytes_of(file.string() + ".damaged-2"), damages[1]);
+  EXPECT_EQ(bytes_of(file.string() + ".damaged-3"), damages[2]);
+}
+
+TEST_F(StoredState, ALedgerWithAnyByteChangedIsReadRightOrSetAside) {
+  std::vector<sm::LedgerChange> changes;
+  changes.reserve(200);
+  for (int key = 0; key < 200; ++key) changes.push_back({"lids", std::to_string(key), fmt::format("{:30}", key)});
+  sm::SqliteLedgerStore(file).write(changes);
+  const sm::LedgerContents truth = stored();
+  const std::string sound = bytes_of(file);
+  std::mt19937 random(2);  // NOLINT(cert-msc32-c,cert-msc51-cpp)
+  for (int round = 0; round < 200; ++round) {
+    std::string damaged = sound;
+    const size_t place = 100 + random() % (damaged.size() - 100);  // Past the header, which holds the version.
+    damaged[place] = static_cast<char>(damaged[place] ^ (1 << random() % 8));
+    std::ofstream(file, std::ios::binary) << damaged;
+    sm::SqliteLedgerStore store(file);
+    ASSERT_TRUE(store.load() == (store.notice().empty() ? truth : sm::LedgerContents{})) << place;
+  }
+}
+
+TEST_F(StoredState, ALedgerThatIsRemovedOrRuinedWhileInUseIsMadeAnewInFull) {
+  sm::SqliteLedgerStore store(file);
+  store.write({{"s", "first", "1"}});
+  std::filesystem::remove(file);
+  store.write({{"s", "second", "2"}});
+  EXPECT_EQ(stored()["s"].size(), 2U);
+  std::ofstream(file) << std::string(5000, 'x');
+  store.write({{"s", "third", "3"}});
+  EXPECT_EQ(stored()["s"].size(), 3U);
+  EXPECT_EQ(bytes_of(file.string() + ".damaged"), std::string(5000, 'x'));
+}
+
+TEST_F(StoredState, ANewerFormatIsRefusedAndLeftAlone) {
+  sm::SqliteLedgerStore(file).write({{"s", "k", "v"}});
+  sm::EventStore(events).add({.kind = "a"});
+  for (const auto& each : {file, events}) {
+    SQLite::Database(each.string(), SQLite::OPEN_READWRITE).exec("PRAGMA user_version = 2");
+  }
+  const std::string before = bytes_of(file);
+  EXPECT_THAT([&] { stored(); }, ThrowsMessage<Error>(HasSubstr("format 2, from a newer Weft")));
+  EXPECT_THAT([&] { const sm::EventStore store(events); }, ThrowsMessage<Error>(HasSubstr("newer Weft")));
+  EXPECT_EQ(bytes_of(file), before);
+}
+
+TEST_F(StoredState, EventsAreBoundedAndNumberedAcrossRestarts) {
+  for (int run = 0; run < 3; ++run) {
+    sm::EventStore store(events, 5);
+    for (int count = 0; count < 4; ++count) store.add({.kind = count == 3 ? "last" : "other", .where = "leaf1"});
+  }
+  const sm::EventStore store(events, 100);
+  const auto all = store.find({});
+  ASSERT_EQ(all.size(), 5U);
+  EXPECT_EQ(all.front().id, 8U);
+  EXPECT_EQ(all.back().id, 12U);
+  EXPECT_EQ(store.find({.kind = "last", .text = "leaf"}).size(), 2U);
+}
+
+TEST_F(StoredState, DamagedEventsAreSetAside) {
+  std::ofstream(events) << std::string(5000, 'x');
+  sm::EventStore store(events);
+  EXPECT_THAT(store.notice(), HasSubstr("events.db.damaged"));
+  EXPECT_EQ(store.add({}).id, 1U);
+}
+
+TEST(FullDisk, RepairsGoOnUnderAnAlarmAndNothingUnstoredIsPromised) {
+  Rig rig("tree2 4");
+  const PortKey late = rig.network.fabric()->key(rig.network.fabric()->endpoints().back());
+  ASSERT_NE(late, rig.network.default_port());
+  rig.network.unplug(late);
+  Daemon& daemon = rig.bring_up();
+  daemon.store->full = true;
+
+  const sm::CommandResult drain = rig.command([&](auto done) { daemon.manager.drain(rig.port("spine", 2), done); });
+  EXPECT_FALSE(drain.ok);
+  EXPECT_THAT(drain.message, HasSubstr("not stored"));
+  rig.command([&](auto done) { daemon.manager.undrain(rig.port("spine", 2), done); });
+  rig.network.unplug(rig.port("spine", 1));
+  rig.loop.run_for(std::chrono::seconds(2));
+  EXPECT_EQ(rig.fault(), "");
+  EXPECT_THAT(daemon.alarm("storage"), HasSubstr("the disk is full"));
+
+  rig.network.plug(late);
+  rig.loop.run_for(std::chrono::seconds(5));
+  EXPECT_EQ(rig.lid(late), kNoLid);
+  daemon.store->full = false;
+  rig.loop.run_for(std::chrono::seconds(5));
+  EXPECT_EQ(rig.fault(), "");
+  EXPECT_EQ(daemon.alarm("storage"), "");
+  EXPECT_EQ(daemon.store->contents[sm::kLidSection].size(), rig.lids().size());
+}
+
+}  // namespace
+}  // namespace weft::testing
