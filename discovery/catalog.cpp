@@ -68,6 +68,7 @@ Catalog::Catalog(std::vector<EntryPointer> candidates, const std::vector<Zone>& 
     const Entry& entry = *candidates[index];
     const auto [port, is_new] = port_indices.emplace(Port(entry.port_guid, entry.pkey), ports.size());
     if (is_new) ports.push_back(port->first);
+    port_guids.insert(entry.port_guid);
     items.push_back({candidates[index], fingerprint_of(entry), port->second});
 
     const bool storage = entry.kind == EntryKind::Subsystem;

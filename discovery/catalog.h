@@ -4,6 +4,7 @@
 #include <memory>
 #include <string>
 #include <unordered_map>
+#include <unordered_set>
 #include <vector>
 
 #include "discovery/settings.h"
@@ -45,6 +46,7 @@ struct Catalog {
 
   std::vector<Item> items;  ///< Subsystems by NQN and address, then referrals.
   std::vector<Port> ports;
+  std::unordered_set<uint64_t> port_guids;
   size_t subsystems = 0;
   ZoneIndex subsystem_zones;
   Indices unzoned;               ///< The items that need no zone: referrals, or all if there are no zones.

@@ -4,6 +4,8 @@
 
 #include <fmt/format.h>
 
+#include <utility>
+
 namespace weft::discovery {
 
 Controller::Controller(Surroundings& surroundings, uint16_t id, std::shared_ptr<Link> link,

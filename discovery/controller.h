@@ -115,6 +115,7 @@ class Controller : public std::enable_shared_from_this<Controller> {
   std::vector<Command> event_requests_;
   uint64_t announced_generation_ = 0;
   std::optional<PinnedLog> pinned_;
+  uint64_t longest_log_ = 0;
 };
 
 }  // namespace weft::discovery

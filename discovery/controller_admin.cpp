@@ -4,6 +4,8 @@
 
 #include "discovery/controller.h"
 
+#include <utility>
+
 namespace weft::discovery {
 namespace {
 
@@ -122,7 +124,9 @@ void Controller::read_log(const Command& command) {
   }
   pinned_->until = last_heard_ + kPinLimit;
   Page page = pinned_->page;
-  if (offset > page.size) return complete(command, Status::InvalidField);
+  // A host that counted the records before some went must get to the end, where it checks the generation counter.
+  longest_log_ = std::max(longest_log_, page.size);
+  if (offset > longest_log_) return complete(command, Status::InvalidField);
   if (offset + length >= page.size) pinned_.reset();
   ++surroundings_.stats.log_reads;
   complete_with(command, std::move(page), offset, length);

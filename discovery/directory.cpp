@@ -159,7 +159,10 @@ std::vector<uint64_t> Directory::class_of(const Viewer& viewer) const {
   const HostSettings* host = fabric_ ? settings_->host(viewer.nqn) : nullptr;
   key.push_back(host ? host->port_guids.size() : 0);
   if (host) {
-    for (const uint64_t guid : host->port_guids) key.push_back(fabric_->place(guid));
+    for (const uint64_t guid : host->port_guids) {
+      // A port that serves storage too is nearer to itself than its neighbours are.
+      key.insert(key.end(), {fabric_->place(guid), catalog_->port_guids.contains(guid) ? guid : 0});
+    }
   }
   if (const auto found = catalog_->admitting.find(viewer.nqn); found != catalog_->admitting.end()) {
     key.insert(key.end(), found->second.begin(), found->second.end());

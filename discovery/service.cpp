@@ -5,6 +5,7 @@
 #include <future>
 #include <list>
 #include <mutex>
+#include <utility>
 
 #include "discovery/connections.h"
 #include "discovery/puller.h"
@@ -30,14 +31,14 @@ std::string origin_of(const PullTarget& target) { return to_string(target.addres
 
 class Service::Core {
  public:
-  Core(Settings settings, Options options)
+  Core(std::shared_ptr<const Settings> settings, Options options)
       : loop(options.clock),
         directory(first_generation()),
         registry(loop, directory, options.store, first_generation(), [this] { publish(); }),
         surroundings_{loop, directory, registry, counters_, options.version},
         connections_(surroundings_),
         descriptors_(options.descriptors) {
-    configure(std::move(settings));
+    configure(settings);
     loop.start(options.tick, [this] { tick(); });
   }
 
@@ -64,8 +65,7 @@ class Service::Core {
     return std::move(outcome.message);
   }
 
-  void configure(Settings given) {
-    const auto settings = std::make_shared<const Settings>(std::move(given));
+  void configure(const std::shared_ptr<const Settings>& settings) {
     directory.configure(settings);
     registry.forget_host_logs();
     configure_listeners(*settings);
@@ -217,14 +217,13 @@ class Service::Core {
   StatusReport recent_;
 };
 
-Service::Service(Settings settings, Options options)
+Service::Service(std::shared_ptr<const Settings> settings, Options options)
     : core_(std::make_unique<Core>(std::move(settings), std::move(options))) {}
 
 Service::~Service() = default;
 
-void Service::reload(Settings settings) {
-  core_->loop.post(
-      [core = core_.get(), settings = std::move(settings)]() mutable { core->configure(std::move(settings)); });
+void Service::reload(std::shared_ptr<const Settings> settings) {
+  core_->loop.post([core = core_.get(), settings = std::move(settings)] { core->configure(settings); });
 }
 
 void Service::set_reachability(std::shared_ptr<Reachability> fabric) { core_->offer_reachability(std::move(fabric)); }

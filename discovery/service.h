@@ -25,11 +25,11 @@ class Service {
 
   /// Listens before it returns. An address that cannot be bound is tried again, since an IPoIB address may appear only
   /// once the subnet is up. Throws Error if the store has a newer format.
-  Service(Settings settings, Options options);
+  Service(std::shared_ptr<const Settings> settings, Options options);
   ~Service();
 
   // These return at once.
-  void reload(Settings settings);
+  void reload(std::shared_ptr<const Settings> settings);
   /// Null if nothing is known. If several arrive while the service is busy, only the last is used.
   void set_reachability(std::shared_ptr<Reachability> fabric);
   /// As of the last tick.

@@ -135,6 +135,7 @@ Store::~Store() = default;
 
 StoreChange Store::load(std::string& trouble) {
   try {
+    if (!std::filesystem::exists(file_)) return {};  // The first change makes it.
     try {
       return open_and_read();
     } catch (const DamagedStore& damage) {

@@ -3,6 +3,7 @@
 #include "app/daemon/history.h"
 #include "app/daemon/reloader.h"
 #include "app/manager/manager_api.h"
+#include "app/nvme/nvme.h"
 #include "app/policy/partitions_command.h"
 #include "app/sim/commands.h"
 #include "app/telemetry/telemetry.h"
@@ -22,6 +23,7 @@ Commands all_commands() {
   add_cabling_commands(commands);
   add_policy_commands(commands);
   add_sim_commands(commands);
+  add_nvme_commands(commands);
   return commands;
 }
 

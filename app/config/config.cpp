@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "app/config/manager_sections.h"
+#include "app/nvme/nvme.h"
 #include "app/policy/policy_config.h"
 #include "app/telemetry/telemetry.h"
 #include "app/words.h"
@@ -67,6 +68,7 @@ Config parse_config(const ConfigNode& root) {
       "partitions_file",
       "enforce_partitions",
       "qos",
+      "nvme",
       "telemetry",
   });
   Config config{.source = root};
@@ -80,6 +82,7 @@ Config parse_config(const ConfigNode& root) {
   config.manager.policy = parse_policy(root);
   config.transactions = parse_mad_section(root["mad"]);
   config.telemetry = parse_telemetry(root["telemetry"]);
+  config.nvme = parse_nvme_section(root["nvme"]);
   return config;
 }
 

@@ -5,7 +5,7 @@
 #include <memory>
 #include <vector>
 
-#include "sm/event.h"
+#include "sm/manager.h"
 
 namespace weft::exporter {
 class Families;
@@ -15,11 +15,6 @@ namespace weft::mad {
 class AsioLoop;
 class Transactor;
 }  // namespace weft::mad
-
-namespace weft::sm {
-class Ledger;
-class Manager;
-}  // namespace weft::sm
 
 namespace weft::app {
 
@@ -53,6 +48,8 @@ class Feature {
 
   /// Applies a configuration that has been parsed whole. If it throws Error, it must have kept its old settings.
   virtual void reload(const Config& /*config*/) {}
+  /// For `weft status`.
+  virtual std::vector<sm::Alarm> alarms() const { return {}; }
 };
 
 }  // namespace weft::app

@@ -17,6 +17,7 @@
 #include "app/daemon/process.h"
 #include "app/daemon/reloader.h"
 #include "app/manager/manager_api.h"
+#include "app/nvme/nvme.h"
 #include "app/policy/partitions_command.h"
 #include "app/policy/policy_config.h"
 #include "app/sim/simulation.h"
@@ -121,6 +122,7 @@ class Daemon {
                             .ledger = ledger_.get(),
                             .manager = manager_.get()};
     features_.push_back(start_telemetry(services, config));
+    features_.push_back(start_nvme(services, config));
   }
 
   /// The manager comes last: it cannot refuse, and so never acts on a configuration that something else does.
@@ -158,6 +160,10 @@ class Daemon {
     Json json =
         manager_ ? status_json(&own, manager_->snapshot().get(), engine) : status_json(nullptr, nullptr, engine);
     json["simulated"] = attachment_.simulation != nullptr;
+    for (const auto& feature : features_) {
+      for (const auto& [kind, message] : feature->alarms())
+        json["alarms"].push_back({{"kind", kind}, {"message", message}});
+    }
     if (const std::string& failure = reloader_.failure(); !failure.empty()) {
       json["alarms"].push_back({{"kind", "reload_refused"}, {"message", "The last reload was refused: " + failure}});
     }

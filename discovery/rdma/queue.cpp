@@ -99,7 +99,7 @@ void RdmaQueue::open_pair(int data_access) {
   memory_ = std::make_unique<Memory>();
   domain_.reset(ibv_alloc_pd(id_->verbs));
   require_rdma(domain_ != nullptr, "cannot make a protection domain");
-  slot_region_.reset(ibv_reg_mr(domain_.get(), &memory_->slots, sizeof memory_->slots, IBV_ACCESS_LOCAL_WRITE));
+  slot_region_.reset(ibv_reg_mr(domain_.get(), &memory_->slots, sizeof memory_->slots, int{IBV_ACCESS_LOCAL_WRITE}));
   require_rdma(slot_region_ != nullptr, kNoMemory);
   data_region_.reset(ibv_reg_mr(domain_.get(), &memory_->data, kPieceSize, IBV_ACCESS_LOCAL_WRITE | data_access));
   require_rdma(data_region_ != nullptr, kNoMemory);

@@ -2,6 +2,7 @@
 // data with RDMA READ, or delivers a reply with RDMA WRITE and SEND.
 
 #include <list>
+#include <utility>
 
 #include "discovery/controller.h"
 #include "discovery/rdma/queue.h"

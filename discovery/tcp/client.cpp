@@ -1,6 +1,7 @@
 // NVMe/TCP, the host's end, as far as pulling a log needs it.
 
 #include <boost/asio/io_context.hpp>
+#include <utility>
 
 #include "discovery/tcp/stream.h"
 

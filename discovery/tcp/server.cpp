@@ -6,6 +6,7 @@
 #include <boost/asio/ip/v6_only.hpp>
 #include <boost/asio/steady_timer.hpp>
 #include <list>
+#include <utility>
 
 #include "discovery/controller.h"
 #include "discovery/tcp/stream.h"

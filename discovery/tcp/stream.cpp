@@ -4,6 +4,7 @@
 #include <netinet/tcp.h>
 
 #include <boost/asio/write.hpp>
+#include <utility>
 
 namespace weft::discovery {
 

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "discovery/entry.h"
+
+namespace weft::app {
+
+struct NvmetImport {
+  std::vector<discovery::Entry> entries;
+  std::vector<std::string> skipped;  ///< What was left out, and why.
+};
+
+/// Reads what `nvmetcli save` writes. `address` stands in for a port that listens on every address of its family.
+/// `name` is for errors. Throws Error.
+NvmetImport parse_nvmetcli(const std::string& text, const std::string& name, const std::string& address = "");
+
+}  // namespace weft::app
