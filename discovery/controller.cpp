@@ -230,8 +230,13 @@ void Controller::tick(TimePoint now) {
 }
 
 void Controller::review() {
-  if (host_nqn_.empty()) return;
   const Settings& settings = surroundings_.directory.settings();
+  const auto serves_it = [&local = link_->local](const Address& listener) {
+    return listener.transport == local.transport && (listener.port == 0 || listener.port == local.port) &&
+           (listener.is_wildcard() || listener.host == local.host);
+  };
+  if (std::ranges::none_of(settings.listen, serves_it)) return close();
+  if (host_nqn_.empty()) return;
   const HostSettings* listed = settings.host(host_nqn_);
   const std::optional<Secret> key = listed ? listed->key : std::nullopt;
   if (key != key_ || (!key && settings.authentication.required) ||

@@ -84,8 +84,8 @@ void Directory::set_pulled(const std::string& origin, const std::vector<Entry>& 
 }
 
 void Directory::set_reachability(std::shared_ptr<Reachability> fabric) {
+  fabric_stale_ = fabric_stale_ || fabric != fabric_;
   fabric_ = std::move(fabric);
-  fabric_stale_ = true;
 }
 
 bool Directory::refresh(TimePoint now) {

@@ -7,6 +7,7 @@
 
 #include "app/nvme/entry_fields.h"
 #include "app/nvme/nvme.h"
+#include "fabric/text_file.h"
 
 namespace weft::app {
 namespace {
@@ -128,7 +129,9 @@ std::optional<discovery::Secret> key_in_file(const ConfigNode& node) {
   if (node.is_scalar() && node.text().find("DHHC-1:") != std::string::npos) {
     node.fail("this is a key, not a file's name. Put the key in a file that only weftd can read.");
   }
-  const std::string text = node.secret_file();
+  const std::string contents = node.secret_file();
+  std::string text;
+  for (const std::string_view line : split_lines(contents)) text += line.substr(0, line.find('#'));
   try {
     return discovery::Secret::parse(text);
   } catch (const discovery::Error& error) {

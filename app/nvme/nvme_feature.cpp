@@ -10,6 +10,7 @@
 #include "app/nvme/nvme_api.h"
 #include "app/nvme/nvme_config.h"
 #include "exporter/exposition.h"
+#include "mad/asio_loop.h"
 #include "sm/manager.h"
 
 namespace weft::app {
@@ -62,6 +63,7 @@ class NvmeFeature : public Feature {
  public:
   NvmeFeature(const Services& services, const Config& config)
       : manager_(services.manager),
+        timer_(services.loop),
         service_(settings_of(config), {.store = services.state_dir / "nvme.db",
                                        .version = std::string(version()),
                                        .descriptors = descriptors_for_discovery()}) {
@@ -103,10 +105,23 @@ class NvmeFeature : public Feature {
   void follow(const Config& config) {
     serving_ = config.nvme && manager_ != nullptr;
     if (serving_) reach_.configure(config.manager);
-    service_.set_reachability(serving_ ? reach_.of(manager_->snapshot()) : nullptr);
+    service_.set_reachability(in_sight() ? reach_.of(manager_->snapshot()) : nullptr);
+    watch_sight();
+  }
+
+  bool in_sight() const { return serving_ && manager_->status().state != sm::ManagerState::Discovering; }
+
+  /// A manager whose own cable is out publishes nothing, and its last snapshot must not go on being believed.
+  void watch_sight() {
+    if (!serving_) return;
+    timer_.start(std::chrono::milliseconds(500), [this] {
+      if (!in_sight()) service_.set_reachability(nullptr);
+      watch_sight();
+    });
   }
 
   sm::Manager* manager_;
+  mad::Timer timer_;
   bool serving_ = false;
   FabricReach reach_;
   discovery::Service service_;

@@ -7,6 +7,7 @@ except the copies that are packed for it.
 import fcntl
 import lzma
 import os
+import platform
 import re
 import select
 import shutil
@@ -20,6 +21,7 @@ MODULES = ("configfs crc32_generic crc32c_generic dummy loop nvme-tcp nvme-rdma 
 TOOLS = ["qemu-system-x86_64", "busybox", "nvme", "rdma", "cpio", "depmod", "modprobe", "apt-get", "dpkg-deb"]
 SEARCH_PATH = os.environ.get("PATH", "") + ":/usr/sbin:/sbin"
 ADDRESS = "192.0.2.1"  # Of the dummy device, which carries soft-RoCE.
+NVMET = "/sys/kernel/config/nvmet"
 
 INIT = f"""#!/bin/busybox sh
 /bin/busybox --install -s /bin
@@ -116,10 +118,32 @@ def pack(folder: Path, kernel: Path, programs: list[Path], files: dict[str, str]
     return folder / "initramfs"
 
 
-class Guest:
-    """Boots with `programs` on its PATH and `files` in place, and runs shell commands sent over a serial line."""
+def nvmet_subsystem(nqn: str, file: str = "") -> str:
+    """Commands that give the kernel's target a subsystem, with `file` as its namespace."""
+    script = f"cd {NVMET}/subsystems; mkdir {nqn}; echo 1 >{nqn}/attr_allow_any_host"
+    if file:
+        script += f"; mkdir {nqn}/namespaces/1; cd {nqn}/namespaces/1; echo -n {file} >device_path"
+        script += "; echo 1 >buffered_io; echo 1 >enable"
+    return script + "; cd /"
 
-    def __init__(self, cache: Path, folder: Path, programs: list[Path], files: dict[str, str]) -> None:
+
+def nvmet_port(transport: str, port: int, nqns: str) -> str:
+    """Commands that export the subsystems which the shell pattern `nqns` picks."""
+    return (f"mkdir {NVMET}/ports/{port}; cd {NVMET}/ports/{port}; echo {transport} >addr_trtype; "
+            f"echo ipv4 >addr_adrfam; echo {ADDRESS} >addr_traddr; echo {port} >addr_trsvcid; "
+            f"ln -s {NVMET}/subsystems/{nqns} subsystems/; cd /")
+
+
+class Guest:
+    """Boots with `programs` on its PATH and `files` in place, and runs shell commands sent over a serial line.
+
+    Unless `real_time` is asked for, its clock counts instructions, so a busy machine makes nothing time out in it.
+    """
+
+    def __init__(self, cache: Path, folder: Path, programs: list[Path], files: dict[str, str],
+                 real_time: bool = False) -> None:
+        if platform.machine() != "x86_64":
+            raise Unavailable("the guest runs this machine's programs, and is an x86-64")
         for name in TOOLS:
             tool(name)
         kernel = fetch_kernel(cache)
@@ -128,6 +152,7 @@ class Guest:
         self.process = subprocess.Popen(
             [tool("qemu-system-x86_64"), "-accel", "tcg", "-M", "q35", "-cpu", "max", "-smp", "1", "-m", "1024",
              "-nodefaults", "-nic", "none", "-display", "none", "-no-reboot",
+             *([] if real_time else ["-icount", "shift=0"]),
              "-serial", f"file:{self.console}", "-serial", "stdio", "-kernel", kernel / "vmlinuz", "-initrd", initramfs,
              "-append", "console=ttyS0 loglevel=5 panic=-1 mitigations=off cryptomgr.notests no_timer_check"],
             stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0)
@@ -154,9 +179,6 @@ class Guest:
         if status != 0:
             raise RuntimeError(f"{script}\nended with {status}:\n{output}\n{self.attempt('dmesg | tail -n 15')[1]}")
         return output
-
-    def write(self, path: str, text: str) -> None:
-        self.run(f"umask 077; cat >{path} <<'END_OF_FILE'\n{text}\nEND_OF_FILE")
 
     def wait_until(self, condition: str, seconds: int = 120) -> None:
         self.run(f"end=$(($(date +%s) + {seconds}))\n"
