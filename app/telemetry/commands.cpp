@@ -81,12 +81,13 @@ void show_top(std::ostream& out, const Json& top) {
 Exit run_top(const Invocation& call) {
   const bool live =
       !call.arguments().flag("once") && !call.json() && &call.out() == &std::cout && isatty(STDOUT_FILENO) != 0;
-  const Arguments asked{{"count", call.arguments().text("count", "8")}};
+  Arguments asked{{"count", call.arguments().text("count", "8")}};
   do {
     const Json top = call.get("/v1/top", asked);
     if (live) call.out() << "\x1b[H\x1b[2J";
     call.print(top, show_top);
     call.out().flush();
+    if (!asked.has("following")) asked.add("following", "true");
   } while (live);
   return Exit::Ok;
 }

@@ -62,7 +62,7 @@ void CounterFeed::follow_manager() {
   poller_.follow(nullptr);
   sections_.clear();
   published_at_.reset();
-  for (const SampleWaiter& waiter : std::exchange(waiters_, {})) waiter(nullptr);
+  for (const Watcher& watcher : std::exchange(watchers_, {})) watcher.waiter(nullptr);
 }
 
 std::shared_ptr<const exporter::Sample> CounterFeed::sample() const {
@@ -70,22 +70,25 @@ std::shared_ptr<const exporter::Sample> CounterFeed::sample() const {
   return poller_.polling() && latest && latest->began >= polling_since_ ? latest : nullptr;
 }
 
-void CounterFeed::await_rates(SampleWaiter waiter) {
+void CounterFeed::await_rates(bool following, SampleWaiter waiter) {
   if (!poller_.polling()) return waiter(nullptr);
   poller_.hurry();
-  waiters_.push_back(std::move(waiter));
+  const auto latest = sample();
+  const mad::Duration allowance =
+      following && latest ? kLiveRateSpan + (latest->ended - latest->began) : mad::Duration{};
+  watchers_.push_back({loop_.now() - allowance, std::move(waiter)});
 }
 
 void CounterFeed::take(const std::shared_ptr<const exporter::Sample>& sample) {
-  const mad::Duration span = sample->began - std::exchange(earlier_sample_at_, sample->began);
-  // The first hurried poll's rates are averages since a poll long ago, so a watcher gets the second's.
-  awaiting_second_ =
-      !waiters_.empty() && span > kLiveRateSpan + 3 * (sample->ended - sample->began) && !awaiting_second_;
-  if (awaiting_second_) {
-    poller_.hurry();
-  } else {
-    for (const SampleWaiter& waiter : std::exchange(waiters_, {})) waiter(sample);
+  const mad::TimePoint measured_from = std::exchange(earlier_sample_at_, sample->began);
+  for (Watcher& watcher : std::exchange(watchers_, {})) {
+    if (measured_from >= watcher.measured_from) {
+      watcher.waiter(sample);
+    } else {
+      watchers_.push_back(std::move(watcher));
+    }
   }
+  if (!watchers_.empty()) poller_.hurry();
   // Hurried polls are for a watcher; scrapes keep their own pace.
   if (publishing_ || (published_at_ && sample->began - *published_at_ < config_.polling.interval * 9 / 10)) return;
   publish(sample);

@@ -21,13 +21,20 @@ class CounterFeed {
   std::shared_ptr<const exporter::Sample> sample() const;
   /// Why it does not poll, and what to do; empty if it does.
   std::string why_idle() const;
-  /// Hurries the poller, and calls back with a sample whose rates are of the last seconds; with null if polling stops.
-  void await_rates(SampleWaiter waiter);
+  /// Hurries the poller, and calls back with a sample whose rates were measured after this call, or with null if
+  /// polling stops. A watcher who is `following` asks again and again, and gets the next whose rates are of the last
+  /// seconds.
+  void await_rates(bool following, SampleWaiter waiter);
 
   const exporter::Sections& sections() const { return sections_; }
   void add_metrics(exporter::Families& out) const;
 
  private:
+  struct Watcher {
+    mad::TimePoint measured_from;  // At the earliest.
+    SampleWaiter waiter;
+  };
+
   void follow_manager();
   void follow_series_settings();
   void take(const std::shared_ptr<const exporter::Sample>& sample);
@@ -39,7 +46,7 @@ class CounterFeed {
   std::shared_ptr<Doctor> doctor_;
   TelemetryConfig config_;
   bool enabled_ = false;
-  std::vector<SampleWaiter> waiters_;
+  std::vector<Watcher> watchers_;
   mad::TimePoint polling_since_;
   mad::TimePoint earlier_sample_at_;
   exporter::PortMetrics serialiser_;  // The worker's.
@@ -48,7 +55,6 @@ class CounterFeed {
   exporter::ExportSettings published_series_;
   mad::Duration serialising_took_{};
   bool publishing_ = false;
-  bool awaiting_second_ = false;
   mad::Timer recheck_;
   exporter::Poller poller_;
   BackgroundWorker worker_;

@@ -98,7 +98,8 @@ void add_status_metrics(const sm::Status& status, exporter::Families& out) {
   out.gauge("weft_last_repair_seconds", "From hearing of the last change to its last acknowledged write.")
       .add(in_seconds(stats.last_repair));
   out.counter("weft_repairs_total", "Passes that followed a change.").add(stats.repairs);
-  out.counter("weft_repair_seconds_total", "Time spent in those passes.").add(in_seconds(stats.repair_total));
+  out.counter("weft_repair_seconds_total", "Time spent in passes that followed a change.")
+      .add(in_seconds(stats.repair_total));
   out.counter("weft_plans_total", "Routing plans, by the verifier's verdict.")
       .add(stats.plans_verified, {{"verdict", "passed"}})
       .add(stats.plans_rejected, {{"verdict", "rejected"}});
@@ -154,8 +155,8 @@ void add_polling_metrics(bool polling, const exporter::PollStats& stats, exporte
   out.gauge("weft_polling", "Whether this daemon polls counters now.").add(polling);
   out.counter("weft_polls_total", "Whole polls of the counters.").add(stats.polls);
   out.counter("weft_poll_requests_total", "Requests to performance agents.").add(stats.requests);
-  out.counter("weft_poll_timeouts_total", "Those that went unanswered.").add(stats.unanswered);
-  out.counter("weft_poll_clears_total", "Those that cleared a counter near its maximum.").add(stats.clears);
+  out.counter("weft_poll_timeouts_total", "Requests to performance agents that went unanswered.").add(stats.unanswered);
+  out.counter("weft_poll_clears_total", "Requests that cleared a counter near its maximum.").add(stats.clears);
 }
 
 void add_sample_metrics(const exporter::Sample& sample, const std::vector<exporter::CongestionRoot>& roots,

@@ -97,7 +97,7 @@ class Telemetry final : public Feature {
   }
 
   void with_rates(const ApiCall& call, std::function<Json(const exporter::Sample&)> view) {
-    feed_->await_rates([this, call, view = std::move(view)](const auto& sample) {
+    feed_->await_rates(call.arguments().flag("following"), [this, call, view = std::move(view)](const auto& sample) {
       if (!sample) return call.fail(feed_->why_idle(), 503);
       services_.api.offload(call, [view, sample] { return view(*sample); });
     });

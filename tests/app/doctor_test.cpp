@@ -1,4 +1,4 @@
-#include <gtest/gtest.h>
+#include <gmock/gmock.h>
 
 #include "app/telemetry/doctor/doctor.h"
 #include "fabric/generate.h"
@@ -78,6 +78,15 @@ TEST(Doctor, FindsAMissingCableInATorus) {
                                          "missing_uplink | sw1-0-0_000 | has 3 links to other switches; most have 4"}));
 }
 
+TEST(Doctor, FindsAMissingCableBetweenTheGroupsOfADragonfly) {
+  Ward ward("dfplus 5");
+  const PortRef far = ward.unplug(ward.at("spine01-002", 10));
+  const std::string evidence = " | has 3 links to other groups; most have 4";
+  EXPECT_THAT(told(ward.snapshot()),
+              ::testing::UnorderedElementsAre("missing_uplink | spine01-002" + evidence,
+                                              "missing_uplink | " + ward.nodes[far.node].description + evidence));
+}
+
 TEST(Doctor, RemembersALostCableByItsPortsUntilItIsBack) {
   Ward ward("tree2 8");
   Doctor doctor;
@@ -104,12 +113,13 @@ TEST(Doctor, JudgesALinkByWhatItsEndsSupportOrElseByItsLike) {
   EXPECT_EQ(told(ward.snapshot()), Told{});
 }
 
-TEST(Doctor, FindsSwappedRailsButNotAHostThatNamesItsAdaptersDifferently) {
+TEST(Doctor, FindsSwappedRailsButNotOtherNamesOrOtherKindsOfHost) {
   Ward ward("rails 2");
   const PortRef first = ward.unplug(ward.at("gpu0040 mlx5_2", 1)), second = ward.unplug(ward.at("gpu0040 mlx5_5", 1));
   connect(ward.nodes, ward.at("gpu0040 mlx5_2", 1), second, {4, LinkSpeed::Edr});
   connect(ward.nodes, ward.at("gpu0040 mlx5_5", 1), first, {4, LinkSpeed::Edr});
   ward.nodes[ward.index("gpu0003 mlx5_0")].description = "gpu0003 HCA-1";
+  ward.nodes[ward.index("gpu0004 mlx5_3")].description = "storage1 mlx5_0";
   EXPECT_EQ(told(ward.snapshot()), (Told{"wrong_rail | gpu0040 mlx5_2:1 - leaf1-rail005:9 | 31 others on this leaf are "
                                          "mlx5_5; their hosts have mlx5_2 on leaf1-rail002",
                                          "wrong_rail | gpu0040 mlx5_5:1 - leaf1-rail002:9 | 31 others on this leaf are "

@@ -23,7 +23,6 @@ def test_a_healthy_fabric_has_no_findings_and_no_congestion(daemon):
 @pytest.mark.parametrize("pattern", ["overloaded-link", "incast", "slow-adapter"])
 def test_top_tells_the_kinds_of_congestion_apart(daemon, pattern):
     planted = daemon.json("sim", "traffic", pattern)["port"]
-    daemon.fresh_scrape()
     top = daemon.json("top")
     assert [(root["cause"], root["from"]) for root in top["roots"]] == [(pattern.replace("-", "_"), planted)]
     assert top["busiest"] and top["waiting"]

@@ -9,7 +9,7 @@ from monitoring import Watched, fetch
 
 MARKUP = "<img src=x onerror=alert(1)>"
 NQN = "nqn.2026-01.org.example:scratch"
-RED, PINK, WHITE = (0xff, 0x5a, 0x5f), (0xf0, 0x62, 0xc0), (0xff, 0xff, 0xff)
+RED, VIOLET, WHITE = (0xff, 0x5a, 0x5f), (0xd5, 0x78, 0xff), (0xff, 0xff, 0xff)
 
 
 class Page:
@@ -98,7 +98,7 @@ def test_load_shows_congestion_and_its_root(page):
     page.daemon.cli("sim", "traffic", "incast", "node00009")
     page.press("load")
     page.wait_for_text("panel", "8 senders converge on node00009")
-    wait_for(lambda: page.pixels(PINK) > 100, "waiting links")
+    wait_for(lambda: page.pixels(VIOLET) > 100, "waiting links")
     page.daemon.cli("sim", "traffic", "none")
 
 

@@ -46,7 +46,7 @@ Finding check_errors(const Fabric& fabric, const exporter::Sample& sample) {
   }
   Finding finding{.kind = "rising_errors"};
   for (auto& [port, site] : sites) finding.sites.push_back(std::move(site));
-  finding.summary = fmt::format("Errors are rising on {}, each named first", counted(sites.size(), "port"));
+  finding.summary = "Errors are rising on " + counted(sites.size(), "port");
   finding.next_step =
       "Take the link out of use with `weft drain PORT`, then clean, reseat or replace its cable. If there are only "
       "discards, look for congestion with `weft top`.";

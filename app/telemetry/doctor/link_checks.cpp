@@ -150,6 +150,8 @@ Finding check_rails(const Fabric& fabric) {
     // Where its neighbours have their adapter of this name. If they have none, it is just named differently.
     std::map<NodeIndex, int> votes;
     for (const RailAdapter* neighbour : on_leaf[adapter.leaf]) {
+      // A host with far fewer adapters, such as a storage server, is not cabled by rails.
+      if (2 * of_host[adapter.host].size() <= of_host[neighbour->host].size()) continue;
       for (const RailAdapter* other : of_host[neighbour->host]) {
         if (other->name == adapter.name && other->host != adapter.host && other->leaf != adapter.leaf)
           ++votes[other->leaf];

@@ -32,7 +32,7 @@ class UplinkCheck {
   }
 
   std::vector<FaultSite> sites() {
-    if (!tiers_.layered) compare_degrees();
+    compare_degrees(tiers_.height() - 1);
     for (int tier = 0; tier + 1 < tiers_.height(); ++tier) {
       for (const auto& group : tiers_.groups(tier)) compare_siblings(group, tier);
     }
@@ -109,17 +109,21 @@ class UplinkCheck {
     return lacks.empty() ? "" : "; lacks " + listed(lacks, 2);
   }
 
-  void compare_degrees() {
-    std::vector<int> degrees(fabric_.switch_count());
-    for (NodeIndex index = 0; index < degrees.size(); ++index)
-      degrees[index] = cables_to_tier(index, 0) + lost_to_absent_[index];
-    const int usual = usual_count(degrees);
-    if (10 * std::ranges::count(degrees, usual) < 7 * std::ssize(degrees)) return;
-    for (NodeIndex index = 0; index < degrees.size(); ++index) {
-      // The end of a chain is no fault.
-      if (degrees[index] >= usual || usual <= 2) continue;
-      const std::string evidence = fmt::format("has {} links to other switches; most have {}", degrees[index], usual);
-      sites_.push_back(site_at_node(fabric_, index, evidence, 1 - static_cast<double>(degrees[index]) / usual));
+  // The cables within a tier: all those of a torus, and those between the groups of a dragonfly.
+  void compare_degrees(int tier) {
+    std::vector<NodeIndex> members;
+    for (NodeIndex index = 0; index < fabric_.switch_count(); ++index) {
+      if (tiers_.tier[index] == tier) members.push_back(index);
+    }
+    const auto degree = [&](NodeIndex each) { return cables_to_tier(each, tier); };
+    const int usual = usual_among(members, degree);
+    // The end of a chain is no fault, and neither is anything where the switches are not alike.
+    if (usual <= 2 || 10 * std::ranges::count(members, usual, degree) < 7 * std::ssize(members)) return;
+    for (const NodeIndex index : members) {
+      if (degree(index) + lost_to_absent_[index] >= usual) continue;
+      const std::string evidence = fmt::format("has {} links to other {}; most have {}", degree(index),
+                                               tiers_.layered ? "groups" : "switches", usual);
+      sites_.push_back(site_at_node(fabric_, index, evidence, 1 - static_cast<double>(degree(index)) / usual));
     }
   }
 

@@ -16,7 +16,7 @@ const messageOf = (error) => error instanceof TypeError ? 'weftd does not answer
 const canvas = /** @type {HTMLCanvasElement} */ (byId('map'));
 const scene = new Scene(buildModel({generation: 0, layered: false, nodes: [], links: [], lost: []}));
 /** @type {import('./painter.js').Marks} */
-const marks = {mode: 'health', faults: new Map(), loads: new Map(), route: new Set(), matches: new Set()};
+const marks = {mode: 'health', faults: new Map(), loads: new Map(), route: new Set(), roots: new Set(), matches: new Set()};
 const painter = new Painter(canvas, scene, marks);
 const panels = new Panels((guid) => select(scene.model.byGuid.get(guid), true));
 const state = {
@@ -140,7 +140,7 @@ function showMatches() {
 function showLegend(problem) {
   const entries = marks.mode === 'health'
     ? [[COLOURS.host, 'healthy'], [COLOURS.warning, 'warning'], [COLOURS.critical, 'critical or lost']]
-    : [...COLOURS.load.map((colour, i) => [colour, `to ${20 * (i + 1)}%`]), [COLOURS.waiting, 'waiting to send']];
+    : [...COLOURS.load.map((colour, i) => [colour, `to ${20 * (i + 1)}%`]), [COLOURS.waiting, 'waiting'], [COLOURS.focus, 'root']];
   byId('legend').replaceChildren(...problem ? [element('span', 'warning', problem)] : entries.flatMap(([colour, text]) => {
     const swatch = element('i', '');
     swatch.style.background = colour;
@@ -155,8 +155,9 @@ function hover(x, y) {
   tip.hidden = !found;
   if (found) {
     const {node, host} = found;
+    const links = node.links.filter((cable) => !cable.lost).length;
     tip.textContent = host ? `${host.name}\n${host.node ? 'on' : 'lost from'} ${node.label}:${host.port}`
-      : `${node.name}\nLID ${node.lid} · ${counted(node.hosts.length, 'host')} · ${counted(node.links.length, 'switch link')}`;
+      : `${node.name}\nLID ${node.lid} · ${counted(node.hosts.length, 'host')} · ${counted(links, 'switch link')}`;
     tip.style.left = `${Math.max(0, Math.min(x + 14, scene.width - tip.offsetWidth - 4))}px`;
     tip.style.top = `${y + 16}px`;
   }
@@ -188,9 +189,10 @@ const refreshFindings = repeat(5000, async () => {
 // The daemon answers both of these after its next poll.
 const refreshLoad = repeat(200, async () => {
   if (marks.mode !== 'load') return;
-  const [load, top] = await Promise.all([get('map/load'), get('top', {count: '5'})]);
+  const [load, top] = await Promise.all([get('map/load', {following: 'true'}), get('top', {count: '5', following: 'true'})]);
   marks.loads = new Map(load.ports.map((/** @type {[string, number, number]} */ [key, used, wait]) => [key, [used, wait]]));
   state.roots = top.roots;
+  marks.roots = new Set(state.roots.map((root) => keyOf(root.from)));
   showLegend();
   painter.request('all');
   if (state.tab === 'doctor') await showPanel();

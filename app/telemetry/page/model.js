@@ -9,7 +9,8 @@
  * @typedef {{key: string, farKey: string, port: number, name: string, node?: FabricNode}} Host A lost one has no node.
  * @typedef {{guid: string, name: string, label: string, kind: string, lid: number, tier: number, group: number,
  *   x: number, width: number, hosts: Host[], links: Cable[], home?: FabricNode}} FabricNode
- * @typedef {{a: FabricNode, b: FabricNode, aKey: string, bKey: string}} Cable
+ * @typedef {{a: FabricNode, b: FabricNode, aKey: string, bKey: string, aAt: number, bAt: number, lost?: boolean}} Cable
+ *   `aAt` and `bAt` are where it meets each switch, from -0.5 at the left edge to 0.5 at the right.
  * @typedef {{label: string, from: number, to: number, low: number, high: number}} Group
  * @typedef {{nodes: FabricNode[], byGuid: Map<string, FabricNode>, switches: FabricNode[], cables: Cable[],
  *   lost: LostCable[], groups: Group[], tiers: number, width: number, layered: boolean, cableCount: number}} Model
@@ -63,6 +64,7 @@ function spread(row, from, width) {
 function layOutPods(model) {
   const pods = grouped(model.switches.filter((node) => node.tier < 2));
   const gap = Math.max(0.35, model.switches.length / 600);
+  const everywhere = pods.length > 1 ? commonLabel(model.switches.filter((node) => node.tier === 0)) : '';
   let x = 0;
   pods.forEach((pod, number) => {
     const rows = [0, 1].map((tier) => pod.filter((node) => node.tier === tier));
@@ -70,7 +72,8 @@ function layOutPods(model) {
     for (const row of rows) spread(row, x + gap / 2, width);
     const label = model.layered && pods.length > 1 ? `pod ${number + 1}` : '';
     const shared = label && commonLabel(rows[0].length > 0 ? rows[0] : pod);
-    model.groups.push({label: shared ? `${label} · ${shared}` : label, from: x + gap / 4, to: x + width + 0.75 * gap, low: 0, high: 1});
+    const title = shared.length > everywhere.length + 2 ? `${label} · ${shared}` : label;
+    model.groups.push({label: title, from: x + gap / 4, to: x + width + 0.75 * gap, low: 0, high: 1});
     x += width + gap;
   });
   model.width = Math.max(x, 1);
@@ -91,22 +94,39 @@ function layOutUpperTier(model, tier) {
 
 /** @param {Model} model @param {number[]} links */
 function connect(model, links) {
+  /** @param {Cable} cable */
+  const add = (cable) => [model.cables, cable.a.links, cable.b.links].forEach((list) => list.push(cable));
   for (let i = 0; i < links.length; i += 4) {
     const [a, b] = [model.nodes[links[i]], model.nodes[links[i + 2]]];
     const [aKey, bKey] = [`${a.guid}:${links[i + 1]}`, `${b.guid}:${links[i + 3]}`];
     if (b.kind === 'switch') {
-      const cable = {a, b, aKey, bKey};
-      for (const list of [model.cables, a.links, b.links]) list.push(cable);
+      add({a, b, aKey, bKey, aAt: 0, bAt: 0});
     } else if (a.kind === 'switch') {
       b.home = b.home || a;
       if (b.kind !== 'aggregation') a.hosts.push({key: aKey, farKey: bKey, port: links[i + 1], name: b.name, node: b});
     }
   }
-  for (const {a, b} of model.lost.filter((cable) => !cable.between_switches)) {
-    const home = model.byGuid.get(a.guid);
-    if (home) home.hosts.push({key: keyOf(a), farKey: keyOf(b), port: a.port, name: b.node});
+  for (const {a, b, between_switches: betweenSwitches} of model.lost) {
+    const [near, far] = [model.byGuid.get(a.guid), model.byGuid.get(b.guid)];
+    const left = near || far;
+    if (betweenSwitches && left) add({a: left, b: far || left, aKey: keyOf(a), bKey: keyOf(b), aAt: 0, bAt: 0, lost: true});
+    if (!betweenSwitches && near) near.hosts.push({key: keyOf(a), farKey: keyOf(b), port: a.port, name: b.node});
   }
   for (const node of model.switches) node.hosts.sort((a, b) => a.port - b.port);
+}
+
+/**
+ * Spreads a switch's cables along its edges, so that parallel ones can be told apart.
+ * @param {FabricNode} node
+ */
+function fanOut(node) {
+  /** @param {Cable} cable */
+  const far = (cable) => cable.a === node ? cable.b : cable.a;
+  for (const down of [false, true]) {
+    const edge = node.links.filter((cable) => far(cable).tier < node.tier === down)
+      .sort((one, other) => far(one).x - far(other).x || one.aKey.length - other.aKey.length || (one.aKey < other.aKey ? -1 : 1));
+    edge.forEach((cable, place) => { cable[cable.a === node ? 'aAt' : 'bAt'] = (place + 0.5) / edge.length - 0.5; });
+  }
 }
 
 /** @param {MapReply} reply @returns {Model} */
@@ -124,6 +144,7 @@ export function buildModel(reply) {
   connect(model, reply.links);
   layOutPods(model);
   for (let tier = 2; tier < model.tiers; tier += 1) layOutUpperTier(model, tier);
+  switches.forEach(fanOut);
   return model;
 }
 

@@ -2,20 +2,21 @@
 // moves and drawn afresh when it rests.
 
 import {keyOf} from './model.js';
-import {WIDE} from './scene.js';
+import {NAMED} from './scene.js';
 
 /**
  * @typedef {import('./model.js').FabricNode} FabricNode
+ * @typedef {import('./model.js').Cable} Cable
  * @typedef {import('./model.js').Host} Host
  * @typedef {import('./scene.js').Scene} Scene
  * @typedef {import('./scene.js').Box} Box
  * @typedef {{mode: string, faults: Map<string, string>, loads: Map<string, [number, number]>, route: Set<string>,
- *   matches: Set<FabricNode>, selected?: FabricNode, hovered?: FabricNode}} Marks
+ *   roots: Set<string>, matches: Set<FabricNode>, selected?: FabricNode, hovered?: FabricNode}} Marks
  */
 
 export const COLOURS = {
   cable: '#6f93c0', switch: '#3f6ea6', host: '#3aa59d', idle: '#2b3a4d', warning: '#f5b83d', critical: '#ff5a5f',
-  waiting: '#f062c0', focus: '#ffffff', dim: '#8b9bb0', ground: '#0e141c',
+  waiting: '#d578ff', focus: '#ffffff', dim: '#8b9bb0', ground: '#0e141c',
   load: ['#2f6fb5', '#2fa4c4', '#4fcf9a', '#c8dc4a', '#ffd23f'],
 };
 const TIER_NAMES = ['LEAVES', 'SPINES', 'CORES'];
@@ -94,22 +95,22 @@ export class Painter {
 
   /**
    * A cable within one tier is an arch.
-   * @param {CanvasRenderingContext2D} pen @param {FabricNode} a @param {FabricNode} b
+   * @param {CanvasRenderingContext2D} pen @param {Cable} cable
    */
-  stroke(pen, a, b) {
+  stroke(pen, {a, b, aAt, bAt}) {
     const {scene} = this;
-    const [low, high] = a.tier <= b.tier ? [a, b] : [b, a];
-    const [from, to] = [scene.x(low.x), scene.x(high.x)];
-    if (Math.max(from, to) < 0 || Math.min(from, to) > scene.width) return;
-    const [top, above] = [scene.box(low).y, scene.box(high)];
+    /** @param {Box} box @param {number} at */
+    const end = (box, at) => ({x: box.x + box.w * (0.5 + 0.8 * at), top: box.y, bottom: box.y + box.h});
+    const ends = [end(scene.box(a), aAt), end(scene.box(b), bAt)];
+    const [low, high] = a.tier <= b.tier ? ends : ends.reverse();
     pen.beginPath();
-    pen.moveTo(from, top);
-    if (low.tier === high.tier) {
-      const rise = Math.min(top - 8, 24 + 1.3 * top * Math.sqrt(Math.abs(low.x - high.x) / scene.model.width));
+    pen.moveTo(low.x, low.top);
+    if (a.tier === b.tier) {
+      const rise = Math.min(low.top - 8, 24 + 1.3 * low.top * Math.sqrt(Math.abs(a.x - b.x) / scene.model.width));
       const bulge = a === b ? 24 : 0;
-      pen.bezierCurveTo(from - bulge, top - rise, to + bulge, top - rise, to, top);
+      pen.bezierCurveTo(low.x - bulge, low.top - rise, high.x + bulge, high.top - rise, high.x, high.top);
     } else {
-      pen.lineTo(to, above.y + above.h);
+      pen.lineTo(high.x, high.bottom);
     }
     pen.stroke();
   }
@@ -117,16 +118,25 @@ export class Painter {
   paintCables() {
     const {scene, marks} = this;
     const pen = this.cleared(this.cables);
-    const faint = Math.max(0.045, Math.min(0.5, 5 * Math.sqrt(scene.zoom / scene.model.cables.length)));
-    const coloured = scene.model.cables.map((cable) => ({cable, colour: colourOf(marks, [cable.aKey, cable.bKey])}));
+    // Cables that only pass by would hide those that end here.
+    const visible = new Set(scene.visibleSwitches());
+    const coloured = scene.model.cables.filter((cable) => !cable.lost && (visible.has(cable.a) || visible.has(cable.b)))
+      .map((cable) => ({cable, colour: colourOf(marks, [cable.aKey, cable.bKey])}));
+    const faint = Math.max(0.045, Math.min(0.55, 8 / Math.sqrt(coloured.length)));
     for (const colour of ['', ...COLOURS.load, COLOURS.waiting, COLOURS.warning, COLOURS.critical]) {
       const some = coloured.filter((each) => each.colour === colour);
       const stands = colour !== '' && colour !== COLOURS.load[0];
       pen.strokeStyle = colour || COLOURS.cable;
       const subdued = faint * (colour ? 1.6 : marks.mode === 'load' ? 0.4 : 1);
-      pen.globalAlpha = stands ? Math.max(faint, Math.min(1, 9 / Math.sqrt(some.length))) : subdued;
-      pen.lineWidth = stands && some.length < 300 ? 2 : 1;
-      for (const {cable} of some) this.stroke(pen, cable.a, cable.b);
+      const routine = COLOURS.load.slice(0, 3).includes(colour);
+      const alpha = stands ? Math.max(faint, Math.min(1, (routine ? 3 : 9) / Math.sqrt(some.length))) : subdued;
+      pen.lineWidth = stands && !routine && some.length < 300 ? 2 : 1;
+      for (const {cable} of some) {
+        // Long cables lie close together, and would outshine those within a pod.
+        const long = !stands && coloured.length > 600 && Math.abs(cable.a.x - cable.b.x) * scene.scale > scene.width / 2;
+        pen.globalAlpha = long ? Math.max(0.03, alpha * 0.5) : alpha;
+        this.stroke(pen, cable);
+      }
     }
     this.cablesAt = {x: scene.x(0), scale: scene.scale};
     this.stale = false;
@@ -136,15 +146,16 @@ export class Painter {
     const {scene, pen} = this;
     pen.font = '11px system-ui, sans-serif';
     pen.textAlign = 'center';
+    const cramped = scene.span * scene.zoom < 50 * scene.model.groups.filter((group) => group.low === 0).length;
     for (const group of scene.model.groups) {
       const [from, to] = [scene.x(group.from), scene.x(group.to)];
       const top = scene.y(group.high) - 54;
       const bottom = scene.y(group.low) + (group.low === 0 ? scene.hostRoom + 62 : 54);
       pen.fillStyle = '#ffffff09';
-      pen.fillRect(from, top, to - from, bottom - top);
+      this.fillRounded({x: from, y: top, w: to - from, h: bottom - top}, 8);
       const [left, right] = [Math.max(from, 0), Math.min(to, scene.width)];
-      const label = [group.label, group.label.split(' · ')[0], group.label.split(' ')[1] || '']
-        .find((text) => pen.measureText(text).width < right - left - 4);
+      const label = [group.label, group.label.split(' · ')[0], group.label.split(' ')[1] || ''].slice(cramped ? 2 : 0)
+        .find((text) => pen.measureText(text).width < right - left);
       pen.fillStyle = COLOURS.dim;
       pen.fillText(label || '', (left + right) / 2, bottom - 13);
     }
@@ -177,11 +188,12 @@ export class Painter {
     pen.save();
     Object.assign(pen, {strokeStyle: COLOURS.focus, lineWidth: 1, globalAlpha: 0.55});
     for (const node of [marks.hovered, marks.route.size > 0 ? undefined : marks.selected]) {
-      for (const cable of node ? node.links : []) this.stroke(pen, cable.a, cable.b);
+      for (const cable of node ? node.links : []) this.stroke(pen, cable);
     }
     Object.assign(pen, {lineWidth: 3, globalAlpha: 1});
-    for (const cable of marks.route.size > 0 ? this.scene.model.cables : []) {
-      if (marks.route.has(cable.aKey)) this.stroke(pen, cable.a, cable.b);
+    const stressed = marks.route.size > 0 || marks.mode !== 'load' ? marks.route : marks.roots;
+    for (const cable of stressed.size > 0 ? this.scene.model.cables : []) {
+      if (stressed.has(cable.aKey) || stressed.has(cable.bKey)) this.stroke(pen, cable);
     }
     pen.restore();
   }
@@ -191,11 +203,7 @@ export class Painter {
     pen.save();
     Object.assign(pen, {strokeStyle: COLOURS.critical, lineWidth: 2.5});
     pen.setLineDash([7, 5]);
-    for (const cable of scene.model.lost.filter((each) => each.between_switches)) {
-      const [a, b] = [cable.a, cable.b].map((end) => scene.model.byGuid.get(end.guid));
-      const left = a || b;
-      if (left) this.stroke(pen, a || left, b || left);
-    }
+    for (const cable of scene.model.cables) if (cable.lost) this.stroke(pen, cable);
     pen.restore();
   }
 
@@ -208,15 +216,28 @@ export class Painter {
     return width <= room ? text : `…${text.slice(Math.ceil(text.length * (1 - room / width)) + 2)}`;
   }
 
+  /** @param {Box} box @param {number} radius */
+  fillRounded({x, y, w, h}, radius) {
+    const {pen} = this;
+    if (Math.min(w, h) < 3 * radius) return pen.fillRect(x, y, w, h);
+    pen.beginPath();
+    pen.moveTo(x + radius, y);
+    pen.arcTo(x + w, y, x + w, y + h, radius);
+    pen.arcTo(x + w, y + h, x, y + h, radius);
+    pen.arcTo(x, y + h, x, y, radius);
+    pen.arcTo(x, y, x + w, y, radius);
+    return pen.fill();
+  }
+
   /** @param {Box} box @param {string} colour @param {boolean} ringed */
   block(box, colour, ringed) {
     const {pen} = this;
     if (ringed) {
       pen.fillStyle = COLOURS.focus;
-      pen.fillRect(box.x - 2, box.y - 2, box.w + 4, box.h + 4);
+      this.fillRounded({x: box.x - 2, y: box.y - 2, w: box.w + 4, h: box.h + 4}, 5);
     }
     pen.fillStyle = colour;
-    pen.fillRect(box.x, box.y, box.w, box.h);
+    this.fillRounded(box, 3.5);
   }
 
   /** @param {FabricNode} node */
@@ -226,10 +247,11 @@ export class Painter {
     const fault = marks.mode === 'health' ? colourOf(marks, [`${node.guid}:0`]) : '';
     const ringed = node === marks.selected || node === marks.hovered || marks.matches.has(node) || marks.route.has(node.guid);
     this.block(box, fault || (marks.mode === 'health' ? COLOURS.switch : '#34475f'), ringed);
-    if (box.w < 11) return;
+    if (box.w < NAMED) return;
+    const flat = box.w > box.h;
     Object.assign(pen, {fillStyle: fault ? COLOURS.ground : '#f1f6fc', textAlign: 'center'});
-    pen.font = `${box.w >= WIDE ? 12 : 10}px system-ui, sans-serif`;
-    if (box.w >= WIDE) pen.fillText(this.fitted(node.label, box.w - 6), box.x + box.w / 2, box.y + box.h / 2 + 1);
+    pen.font = `${flat ? 12 : 10}px system-ui, sans-serif`;
+    if (flat) pen.fillText(this.fitted(node.label, box.w - 6), box.x + box.w / 2, box.y + box.h / 2 + 1);
     else this.upright(this.fitted(node.label, box.h - 6), box.x + box.w / 2 + 0.5, box.y + box.h / 2);
   }
 
@@ -238,7 +260,8 @@ export class Painter {
     const {pen, marks} = this;
     const {node} = host;
     const colour = node ? colourOf(marks, [host.key, host.farKey, `${node.guid}:0`]) : COLOURS.critical;
-    const ringed = node !== undefined && (node === marks.selected || marks.matches.has(node) || marks.route.has(host.key));
+    const picked = node !== undefined && (node === marks.selected || marks.matches.has(node));
+    const ringed = picked || marks.route.has(host.key) || (marks.mode === 'load' && marks.roots.has(host.key));
     const named = box.w >= 84;
     const plain = marks.mode === 'health' ? (named ? '#1f5754' : COLOURS.host) : COLOURS.idle;
     this.block(box, colour || plain, ringed);

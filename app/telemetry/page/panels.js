@@ -8,7 +8,7 @@ import {shortName} from './model.js';
  * @typedef {Node | string} Content
  * @typedef {{place: string, evidence: string, ports: PortName[]}} Site
  * @typedef {{severity: string, summary: string, next_step: string, sites: Site[]}} Finding
- * @typedef {{summary: string, next_step: string, to: PortName, victims: PortName[]}} Root
+ * @typedef {{summary: string, next_step: string, from: PortName, to: PortName, victims: PortName[]}} Root
  * @typedef {{port: number, state: string, peer: PortName | null, rate: string | null, counters: Record<string, number>,
  *   utilisation?: number, wait?: number}} PortRow
  * @typedef {{reachable: boolean, reason: string | null, rate: string | null, mtu: number | null, sl: number | null,
@@ -39,6 +39,12 @@ export function button(text, action, className = 'link') {
 /** @param {string} text @param {string} [className] */
 export const note = (text, className = 'dim') => element('section', className, text);
 
+/**
+ * A next step, with its `commands` set apart.
+ * @param {string} text
+ */
+const advice = (text) => element('p', 'dim', ...text.split('`').map((part, i) => i % 2 ? element('code', '', part) : part));
+
 /** @param {number} count @param {string} one @param {string} [many] */
 export const counted = (count, one, many = `${one}s`) => `${count.toLocaleString('en')} ${count === 1 ? one : many}`;
 
@@ -65,7 +71,7 @@ export class Panels {
   /** @param {PortName} port */
   portLink(port) { return button(`${shortName(port.node)}:${port.port}`, () => this.select(port.guid)); }
 
-  /** @param {string} id @param {string} title @param {...Content} contents */
+  /** @param {string} id @param {Content} title @param {...Content} contents */
   fold(id, title, ...contents) {
     const made = /** @type {HTMLDetailsElement} */ (element('details', '', element('summary', 'dim', title), ...contents));
     made.open = this.opened.has(id);
@@ -85,13 +91,13 @@ export class Panels {
     const congestion = roots.map((root) => element('section', '',
       element('h2', 'warning', shortName(root.summary)),
       element('p', '', this.portLink(root.to), ` holds up ${counted(root.victims.length, 'port')}`),
-      element('p', 'dim', root.next_step)));
+      advice(root.next_step)));
     const faults = findings.map((finding) => {
       const sites = finding.sites.slice(0, MOST_SITES).map((site) => this.site(site));
       const rest = sites.splice(SITES_SHOWN);
-      if (finding.sites.length > MOST_SITES) rest.push(element('p', 'dim', '`weft doctor --all` lists the others.'));
+      if (finding.sites.length > MOST_SITES) rest.push(advice('`weft doctor --all` lists the others.'));
       if (rest.length > 0) sites.push(this.fold(finding.next_step, `${finding.sites.length - SITES_SHOWN} more`, ...rest));
-      return element('section', '', element('h2', finding.severity, finding.summary), ...sites, element('p', 'dim', finding.next_step));
+      return element('section', '', element('h2', finding.severity, finding.summary), ...sites, advice(finding.next_step));
     });
     return faults.length + congestion.length > 0 ? [...congestion, ...faults] : [note('Nothing is wrong.')];
   }
@@ -102,9 +108,9 @@ export class Panels {
       const counters = Object.entries(port.counters);
       const errors = counters.reduce((sum, [name, value]) => sum + (NOT_AN_ERROR.test(name) ? 0 : value), 0);
       const all = counters.map(([name, value]) => element('p', '', `${name.replace(/_/g, ' ')}: ${value.toLocaleString('en')}`));
-      const peer = element('div', '', port.peer ? this.portLink(port.peer) : '',
-        port.state === 'active' ? '' : element('span', 'critical', ` ${port.state}`),
-        all.length > 0 ? this.fold(`${node.guid}:${port.port}`, 'counters', ...all) : '');
+      const title = element('span', '', port.peer ? this.portLink(port.peer) : '',
+        port.state === 'active' ? '' : element('span', 'critical', ` ${port.state}`));
+      const peer = all.length > 0 ? this.fold(`${node.guid}:${port.port}`, title, ...all) : title;
       return [String(port.port), peer, port.rate || '–', percent(port.utilisation), percent(port.wait),
         element('span', errors > 0 ? 'warning' : 'dim', all.length > 0 ? String(errors) : '–')];
     });

@@ -9,7 +9,9 @@
 
 const LEFT = 34;
 const RIGHT = 14;
-export const WIDE = 64;
+// How wide a switch must be for its name to lie flat, and to show at all.
+const WIDE = 64;
+export const NAMED = 11;
 
 export class Scene {
   /** @param {Model} model */
@@ -20,12 +22,20 @@ export class Scene {
     this.zoom = 1;
     this.left = 0; // The share of the fabric's width that lies off the left edge.
     this.mostHosts = 1;
+    this.arched = false; // Whether cables join the switches of the top tier.
+    /** @type {number[]} */
+    this.usualWidths = []; // In slots, by tier.
   }
 
   /** @param {Model} model */
   show(model) {
     this.model = model;
     this.mostHosts = model.switches.reduce((most, node) => Math.max(most, node.hosts.length), 1);
+    this.arched = model.cables.some(({a, b}) => Math.min(a.tier, b.tier) === model.tiers - 1);
+    this.usualWidths = Array.from({length: model.tiers}, (_, tier) => {
+      const widths = model.switches.filter((node) => node.tier === tier).map((node) => node.width).sort((a, b) => a - b);
+      return widths[widths.length >> 1] || 1;
+    });
   }
 
   get span() { return this.width - LEFT - RIGHT; }
@@ -44,7 +54,8 @@ export class Scene {
    */
   y(tier) {
     const leaves = this.height - 104 - this.hostRoom;
-    return this.model.tiers > 1 ? leaves - tier * (leaves - 76) / (this.model.tiers - 1) : leaves;
+    const top = this.arched ? leaves * 0.5 : 76;
+    return this.model.tiers > 1 ? leaves - tier * (leaves - top) / (this.model.tiers - 1) : leaves;
   }
 
   /** @param {number} pixels */
@@ -63,7 +74,7 @@ export class Scene {
    * @param {FabricNode} node
    */
   reveal(node) {
-    this.zoomBy(Math.max(1, 24 / (node.width * this.scale)), 0);
+    this.zoomBy(Math.max(1, 26 / (Math.min(node.width, this.usualWidths[node.tier]) * this.scale)), 0);
     this.pan(this.width / 2 - this.x(node.x));
   }
 
@@ -72,8 +83,9 @@ export class Scene {
    * @param {FabricNode} node @returns {Box}
    */
   box(node) {
-    const w = Math.max(1.5, Math.min(node.width * this.scale * 0.82, 150));
-    const h = w >= WIDE ? 30 : w >= 11 ? 92 : 22;
+    const w = Math.max(1.5, Math.min(Math.min(node.width, this.usualWidths[node.tier]) * this.scale * 0.82, 150));
+    const usual = this.usualWidths[node.tier] * this.scale * 0.82;
+    const h = usual >= WIDE ? 30 : usual >= NAMED ? 92 : 22;
     return {x: this.x(node.x) - w / 2, y: this.y(node.tier) - h / 2, w, h};
   }
 
@@ -90,7 +102,7 @@ export class Scene {
     let columns = Math.max(1, Math.floor(box.w / 13));
     while (box.w / (columns + 1) > room / Math.ceil(this.mostHosts / columns)) columns += 1;
     const across = box.w / columns;
-    const down = Math.min(Math.max(across, 7), room / Math.ceil(this.mostHosts / columns));
+    const down = Math.min(Math.max(across, 10), room / Math.ceil(this.mostHosts / columns));
     return node.hosts.map((_, i) => ({
       x: box.x + i % columns * across, y: top + Math.floor(i / columns) * down,
       w: columns > 1 ? across * 0.82 : across, h: down * 0.78,
