@@ -3,6 +3,7 @@ project(weft VERSION 0.1.0 DESCRIPTION "InfiniBand subnet manager and fabric con
 
 option(WEFT_WERROR "Treat compiler warnings as errors" OFF)
 option(WEFT_TESTS "Build the tests and benchmarks" ON)
+option(WEFT_FUZZ "Build the fuzz targets, as ./dev fuzz does" OFF)
 # Parsing library headers once per batch of files, not once per file, makes a cold build several times faster.
 option(CMAKE_UNITY_BUILD "Compile each folder's files in batches" ON)
 set(CMAKE_UNITY_BUILD_BATCH_SIZE 16 CACHE STRING "Files in a batch")

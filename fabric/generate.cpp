@@ -13,14 +13,9 @@
 namespace weft {
 
 const std::string_view kShapesHelp =
-    "tree2 RADIX      two-level full fat tree (36 gives 648 hosts, 64 gives 2,048)\n"
-    "tree3 RADIX      three-level full fat tree (16 gives 1,024 hosts, 36 gives 11,664, 56 gives 43,904)\n"
-    "taper PODS       three levels, 2:1 at the leaves, parallel links, uneven leaves\n"
-    "rails UNITS      8-rail GPU fabric of 1, 2, 4 or 8 units: 32 servers a unit, 8 adapters a server\n"
-    "dfplus GROUPS    Dragonfly+: 8 leaves and 8 spines a group\n"
-    "torus X Y Z      torus of one to three dimensions, 4 hosts a switch\n"
-    "hyperx X Y       2D HyperX, 7 hosts a switch\n"
-    "random SWITCHES  random graph of degree about 10, 8 hosts a switch\n";
+    "tree2 RADIX or tree3 RADIX (a full fat tree of two or three levels), taper PODS (three levels, 2:1 at the "
+    "leaves), "
+    "rails UNITS (8-rail GPU servers), dfplus GROUPS (Dragonfly+), torus X [Y [Z]], hyperx X Y, or random SWITCHES";
 
 namespace {
 
@@ -282,7 +277,7 @@ Fabric generate(std::string_view shape, double cut_percent, uint32_t seed) {
   words >> name;
   const auto* found = std::ranges::find(kShapes, name, &Shape::name);
   if (found == kShapes.end()) {
-    throw Error(fmt::format("there is no shape \"{}\"; the shapes are:\n{}", printable(name), kShapesHelp));
+    throw Error(fmt::format("there is no shape \"{}\"; choose {}", printable(name), kShapesHelp));
   }
   if (!(cut_percent >= 0 && cut_percent <= 100)) throw Error("the share of links to cut is from 0 to 100 percent");
   Blueprint plan(seed);

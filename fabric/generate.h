@@ -9,7 +9,7 @@
 
 namespace weft {
 
-/// One line for each shape, for help texts.
+/// The shapes and their sizes, for help texts.
 extern const std::string_view kShapesHelp;
 
 /// `shape` is a name and its sizes: "tree3 16", "torus 4 4 4". `cut_percent` of the links between switches are

@@ -33,3 +33,7 @@ target_include_directories(campaign PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(campaign PRIVATE weft_sm weft_sim)
 add_test(NAME campaign.first_seeds COMMAND campaign 1 150)
 add_test(NAME campaign.more_seeds COMMAND campaign 151 300)
+
+if(WEFT_FUZZ)
+  add_subdirectory(fuzz)
+endif()

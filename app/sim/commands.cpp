@@ -116,7 +116,7 @@ void add_sim_commands(Commands& commands) {
       {"generate",
        "Print a reference fabric in ibnetdiscover's format",
        Source::None,
-       {{"shape", "SHAPE", "One of these, with its sizes:\n" + std::string(kShapesHelp), true},
+       {{"shape", "SHAPE", std::string(kShapesHelp), true},
         {"size", "N", "The shape's sizes", false, true},
         {"--cut", "PERCENT", "Remove this share of the links between switches, keeping the fabric connected"},
         {"--seed", "N", "Picks the GUIDs and the links to cut (1 by default)"},

@@ -1,0 +1,101 @@
+// Every file format, through the command that reads it where one needs no daemon.
+
+#include <sstream>
+
+#include "app/cli/command.h"
+#include "app/config/config.h"
+#include "app/nvme/nvmetcli_file.h"
+#include "app/policy/partitions_file.h"
+#include "app/query/offline.h"
+#include "discovery/secret.h"
+#include "fabric/topology_file.h"
+#include "fuzz/target.h"
+
+namespace weft::fuzz {
+namespace {
+
+/// A refusal is the right answer to a bad file, as long as it is one that an operator can read.
+Target file_target(std::string name, std::function<void(const std::string&)> read, std::vector<std::string> seeds) {
+  const auto run = [read = std::move(read)](Input input) {
+    try {
+      read(decode_text(std::string(input.rest()), "file"));
+    } catch (const Error&) {
+      return;
+    } catch (const discovery::Error&) {
+      return;
+    }
+  };
+  return {std::move(name), run, std::move(seeds)};
+}
+
+std::filesystem::path sample_fabric() { return project_file("tests/fabric/sample.net"); }
+
+void run_command(const std::string& name, const app::Arguments& arguments) {
+  static const app::Commands kCommands = app::all_commands();
+  std::ostringstream ignored;
+  std::ranges::find(kCommands, name, &app::Command::name)
+      ->run({{.fabric = sample_fabric()}, arguments, ignored, ignored});
+}
+
+void read_and_route_topology(const std::string& text) {
+  const Fabric fabric = parse_topology(text, "file");
+  try {
+    if (parse_topology(format_topology(fabric), "copy").links().size() != fabric.links().size()) std::abort();
+  } catch (const Error& error) {
+    throw std::logic_error(std::string("what was written cannot be read: ") + error.what());
+  }
+  app::offline_snapshot(fabric, {}, true);
+}
+
+/// Keeps the files that a text names inside the scratch folder.
+std::string without_folders(std::string text) {
+  std::ranges::replace_if(text, [](char byte) { return byte == '/' || byte == '\\'; }, '_');
+  return text;
+}
+
+void read_configuration(const std::string& text) {
+  const auto root = app::ConfigNode::parse(without_folders(text), scratch_folder() / "weft.yaml");
+  app::parse_config(root);
+  root.flatten();
+}
+
+/// For a file that `configuration` names as "named".
+std::function<void(const std::string&)> read_named_by(const std::string& configuration) {
+  return [configuration](const std::string& text) {
+    write_scratch_file("named", text);
+    read_configuration(configuration);
+  };
+}
+
+}  // namespace
+
+void add_file_targets(Targets& targets) {
+  const auto example = [](const char* relative) { return read_text_file(project_file(relative)); };
+  targets.push_back(file_target("topology", read_and_route_topology,
+                                {example("tests/fabric/sample.net"), example("tests/mad/suite.net"),
+                                 "SW 7 1 0xb0 4x QDR - CA 4 2 0xa2 ( 'leaf' - 'gpu' )\nSW 7 2 0xb0 4x SDR 'leaf'\n"}));
+  targets.push_back(file_target("configuration", read_configuration,
+                                {example("etc/demo.yaml"), example("etc/weft.yaml"), example("etc/storage-apart.yaml"),
+                                 "manager: &a {lmc: 1, sweep_interval: 2s}\nkeys: {m_key: 0x1, previous: [{m_key: "
+                                 "2}]}\nrouting: {engine: updn, roots: [x]}\n"}));
+  targets.push_back(
+      file_target("node-names", read_named_by("node_name_map: named"), {"# names\n0x2c90300a1b2c3 \"leaf01\"\n"}));
+  targets.push_back(file_target("partitions", [](const std::string& text) { app::parse_partitions_file(text, "file"); },
+                                {"Default=0x7fff, ipoib, mtu=4, rate=3 : ALL=full, SELF;\n"
+                                 "a=0x8001, defmember=both, sl=1 :\n mgid=ff12:401b::1,Q_Key=0xb1b\n "
+                                 "0x2c90300a1b2c3=limited, ALL_CAS, \"gpu*\";\n"}));
+  targets.push_back(file_target(
+      "cables",
+      [](const std::string& text) { run_command("cabling check", {{"plan", write_scratch_file("plan", text)}}); },
+      {"Plan\nfrom,from port,to,to port\n\"gateway\",1,spine #1,2\nleaf1,21,0xb0200,254\n", "a;b\nleaf1:1;gpu01:1\n",
+       example("tests/fabric/sample.net")}));
+  targets.push_back(file_target(
+      "nvmetcli", [](const std::string& text) { app::parse_nvmetcli(text, "file"); },
+      {R"({"hosts": [{"nqn": "h"}], "ports": [{"addr": {"adrfam": "ipv4", "traddr": "192.0.2.1", "treq": "required", )"
+       R"("trsvcid": "4420", "trtype": "rdma"}, "portid": 2, "referrals": [], "subsystems": ["s"]}], )"
+       R"("subsystems": [{"allowed_hosts": ["h"], "attr": {"allow_any_host": "0"}, "nqn": "s"}]})"}));
+  targets.push_back(file_target("nvme-key", discovery::Secret::parse,
+                                {"DHHC-1:01:AAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA:"}));
+}
+
+}  // namespace weft::fuzz
