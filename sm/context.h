@@ -27,6 +27,7 @@ struct Context {
   Survey survey{settings.node_names};
   Keyring keys{ledger, settings.keys};
   Agenda agenda{loop};
+  bool may_write = true;  ///< False while another manager may be writing, which cuts a pass short.
   ManagerStats stats;
   std::map<std::string, std::string> alarms;
 };

@@ -1,5 +1,7 @@
 #include "sm/election.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "mad/fields.h"
@@ -8,12 +10,19 @@ namespace weft::sm {
 namespace {
 
 constexpr int kPollRetries = 1;  // The next poll follows soon, and no single one decides anything.
+constexpr int kInsistentRetries = 6;
+constexpr auto kTimeToPlaceACaller = std::chrono::seconds(10);
+constexpr size_t kMostCallers = 64;
 
 bool ranks_above(const PeerManager& a, const PeerManager& b) {
   return a.priority != b.priority ? a.priority > b.priority : a.guid < b.guid;
 }
 
 }  // namespace
+
+std::string describe(const PeerManager& peer) {
+  return fmt::format("{} ({}, priority {})", peer.name, to_string(peer.guid), peer.priority);
+}
 
 mad::Attribute Election::own_info(ManagerState claimed) const {
   const mad::TransactorStats sent = context_.transactor.stats();
@@ -42,18 +51,44 @@ void Election::receive(const mad::Packet& packet) {
     status = mad::status::kUnsupportedAttribute;
   } else if (set) {
     status = judge(static_cast<Control>(std::min<uint32_t>(smp.header.modifier, 0xFF)), smp.data);
-  } else if (const Guid asker{mad::get64(smp.data, IB_SMINFO_GUID_F)}; asker != Guid{} && !peers_.contains(asker)) {
-    // Weft names itself when it asks, so a manager that we have not noticed is found without waiting for a trap.
-    const PortKey port = context_.survey.find_port(asker);
-    if (port != PortKey{} && port != context_.survey.own_port() && !context_.survey.managers.contains(port)) {
-      context_.agenda.request().ports.insert(port);
-    }
+  } else {
+    note_caller(smp.data);
   }
   smp.header.method = mad::Method::GetResponse;
   const bool directed = smp.header.management_class == mad::Class::Directed;
   smp.header.status = status | (directed ? mad::status::kReturning : 0);
   smp.data = own_info(shown_state());
   context_.transactor.transport().send(packet.from, smp.bytes(), {});
+}
+
+/// Weft names itself when it asks. Of two managers that start together one may miss the other, but never both.
+void Election::note_caller(const mad::Attribute& info) {
+  const Guid guid{mad::get64(info, IB_SMINFO_GUID_F)};
+  if (guid == Guid{} || guid == self().guid || mad::get64(info, IB_SMINFO_KEY_F) != context_.settings.sm_key) return;
+  has_met_others_ = true;
+  const PortKey port = context_.survey.find_port(guid);
+  if (peers_.contains(guid) && context_.survey.managers.contains(port)) {
+    hear(info, guid);
+    return;
+  }
+  if (port != PortKey{} && !context_.survey.managers.contains(port)) context_.agenda.request().ports.insert(port);
+  const mad::TimePoint now = context_.loop.now();
+  std::erase_if(callers_, [now](const auto& entry) { return now - entry.second.last_heard > kTimeToPlaceACaller; });
+  if (callers_.size() >= kMostCallers) return;
+  Caller& caller = callers_.try_emplace(guid, Caller{.first_heard = now}).first->second;
+  caller.claimed = static_cast<ManagerState>(mad::get(info, IB_SMINFO_STATE_F) & 3);
+  caller.last_heard = now;
+}
+
+std::optional<ManagerState> Election::unplaced_caller() const {
+  constexpr auto kStillCalling = std::chrono::seconds(2);
+  const mad::TimePoint now = context_.loop.now();
+  std::optional<ManagerState> highest;
+  for (const auto& [guid, caller] : callers_) {
+    if (now - caller.first_heard > kTimeToPlaceACaller || now - caller.last_heard > kStillCalling) continue;
+    highest = std::max(highest, std::optional(caller.claimed));
+  }
+  return highest;
 }
 
 uint16_t Election::judge(Control control, const mad::Attribute& info) {
@@ -79,18 +114,20 @@ bool Election::has_strangers() const {
   });
 }
 
-mad::Task Election::poll() {
+mad::Task Election::poll(bool insist) {
   Survey& survey = context_.survey;
   mad::Batch batch(context_.transactor);
-  for (const PortKey port : survey.managers) ask(batch, port);
+  for (const PortKey port : survey.managers) ask(batch, port, insist);
   co_await batch;
   std::erase_if(peers_, [&](const auto& entry) { return !survey.managers.contains(entry.second.port); });
 }
 
-void Election::ask(mad::Batch& batch, PortKey port) {
+void Election::ask(mad::Batch& batch, PortKey port, bool insist) {
+  has_met_others_ = true;
   const SurveyedNode& node = *context_.survey.find(port.node);
   const Port& seen = node.model.port(port.port);
-  mad::Request request{.attribute = mad::attribute::kSmInfo, .retries = kPollRetries};
+  const int retries = insist || !peers_.contains(seen.guid) ? kInsistentRetries : kPollRetries;
+  mad::Request request{.attribute = mad::attribute::kSmInfo, .retries = retries};
   if (!context_.survey.reach(node, port.port, request)) return;
   if (!context_.settings.observe) request.data = own_info(shown_state());
   const PeerManager found{
@@ -99,11 +136,12 @@ void Election::ask(mad::Batch& batch, PortKey port) {
     const auto [entry, first] = peers_.try_emplace(found.guid, Peer{found, port, context_.loop.now()});
     PeerManager& known = entry->second.known;
     entry->second.port = port;
+    callers_.erase(found.guid);
     known.name = found.name;
     known.lid = found.lid;
     known.answering = reply.ok() && hear(reply.attribute(), found.guid);
     if (known.answering) return;
-    if (first && state != ManagerState::Master && ports_point_at(found.lid)) known.state = ManagerState::Master;
+    if (first && ports_point_at(found.lid)) known.state = ManagerState::Master;
     look_for_evidence(batch, port);
   };
   batch.add(port.node, std::move(request));

@@ -27,9 +27,13 @@ class Election {
 
   void receive(const mad::Packet& packet);
   /// Asks every port that has the IsSM bit.
-  mad::Task poll();
+  /// `insist` is for when the answers decide whether to write.
+  mad::Task poll(bool insist = false);
   /// Whether some port with the IsSM bit has not been asked yet.
   bool has_strangers() const;
+  /// The highest state claimed by the managers that have just asked about this one and are not in the survey yet.
+  std::optional<ManagerState> unplaced_caller() const;
+  bool has_met_others() const { return has_met_others_; }
   mad::Task send(Control control, Guid to, bool& accepted);
   /// Makes a master look at this port again, as OpenSM needs before it hands over.
   void nudge(const PeerManager& master);
@@ -51,13 +55,19 @@ class Election {
     mad::TimePoint last_heard;
   };
 
+  struct Caller {
+    ManagerState claimed{};
+    mad::TimePoint first_heard, last_heard;
+  };
+
+  void note_caller(const mad::Attribute& info);
   mad::Attribute own_info(ManagerState claimed) const;
   ManagerState shown_state() const {
     return resting && state == ManagerState::Standby ? ManagerState::NotActive : state;
   }
   bool hear(const mad::Attribute& info, Guid expected);
   uint16_t judge(Control control, const mad::Attribute& info);
-  void ask(mad::Batch& batch, PortKey port);
+  void ask(mad::Batch& batch, PortKey port, bool insist);
   void look_for_evidence(mad::Batch& batch, PortKey port);
   bool ports_point_at(Lid lid) const;
   std::optional<PeerManager> best(const std::function<bool(const Peer&)>& eligible) const;
@@ -66,7 +76,12 @@ class Election {
   std::function<void(Control, Guid)> obey_;
   mad::Timer obeying_;
   std::map<Guid, Peer> peers_;
+  std::map<Guid, Caller> callers_;
+  bool has_met_others_ = false;
   uint32_t traps_sent_ = 0;
 };
+
+/// Its name, GUID and priority.
+std::string describe(const PeerManager& peer);
 
 }  // namespace weft::sm

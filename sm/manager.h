@@ -13,6 +13,7 @@
 
 namespace weft::sm {
 
+class Lifecycle;
 namespace sa {
 class Administrator;
 }
@@ -96,8 +97,7 @@ class Manager {
   void hand_over(Done done);
 
  private:
-  class Core;
-  std::unique_ptr<Core> core_;
+  std::unique_ptr<Lifecycle> core_;
 };
 
 std::string_view to_string(ManagerState state);

@@ -110,7 +110,11 @@ mad::Task Master::observe() {
     context_.stats.last_sweep = context_.loop.now() - began;
   }
   damp_flaps(earlier_changes);
-  if (election_.has_strangers()) co_await election_.poll();
+  // A cable that comes up may join two subnets, each with its master.
+  const bool joined = std::ranges::any_of(
+      std::span(context_.survey.changes).subspan(earlier_changes),
+      [](const Change& change) { return change.between_switches && change.kind != Change::Kind::LinkDown; });
+  if (joined || !ready_ || election_.has_strangers()) co_await election_.poll(true);
 }
 
 mad::Task Master::reconcile(Pass& pass) {
@@ -231,7 +235,10 @@ mad::Task Master::apply(Pass& pass) {
                         policy_.get());
 
   co_await ports.write_addresses();
+  // A node that reboots from here on is back in Init, so it cannot be activated without its P_Keys and tables.
+  co_await ports.arm();
   co_await policy_writer_.apply(policy_);
+  ports.hold_back(policy_writer_.unfinished());
   co_await write_tables(pass, tables, ports);
   pass.blocks = tables.blocks_written();
   pass.switches = tables.switches_written();
@@ -292,7 +299,6 @@ mad::Task Master::write_tables(Pass& pass, TableWriter& tables, PortWriter& port
   for (; wave < update->waves_before_activation && !tables.failed(); ++wave) co_await tables.write(update->waves[wave]);
   co_await tables.start_new_switches();
   if (tables.failed()) co_return;
-  co_await ports.arm(policy_writer_.unfinished());
   co_await ports.activate_switch_links();
   // The remaining waves move traffic onto the new cables.
   if (wave < update->waves.size() && ports.switch_link_missing()) co_return;

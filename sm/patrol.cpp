@@ -93,6 +93,7 @@ mad::Task Patrol::sweep_lightly() {
     give_another_chance(*node);
     if (node->is_switch()) {
       get(batch, {node->guid()}, mad::attribute::kSwitchInfo, 0, check_switch);
+      if (node->unwatched_sweeps > 0) look_at_down_ports(*node, batch);
       continue;
     }
     // No switch would tell of a change on the manager's own cable, or of a silent adapter's recovery.
@@ -109,6 +110,22 @@ mad::Task Patrol::sweep_lightly() {
   }
   call_on_the_missing(batch);
   co_await batch;
+}
+
+void Patrol::look_at_down_ports(SurveyedNode& node, mad::Batch& batch) {
+  --node.unwatched_sweeps;
+  for (const Port& port : node.model.external_ports()) {
+    if (port.state != PortState::Down) continue;
+    const PortKey key{node.guid(), port.number};
+    get(batch, key, mad::attribute::kPortInfo, raw(port.number),
+        [this, key](SurveyedNode& asked, const mad::Reply& reply) {
+          if (!reply.ok()) {
+            asked.unwatched_sweeps = 1;
+          } else if (state_of(reply.attribute()) != PortState::Down) {
+            context_.agenda.request().ports.insert(key);
+          }
+        });
+  }
 }
 
 void Patrol::call_on_the_missing(mad::Batch& batch) {

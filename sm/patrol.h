@@ -22,6 +22,7 @@ class Patrol {
 
   mad::Task keep_sweeping();
   mad::Task sweep_lightly();
+  void look_at_down_ports(SurveyedNode& node, mad::Batch& batch);
   void call_on_the_missing(mad::Batch& batch);
   void give_another_chance(SurveyedNode& node);
 

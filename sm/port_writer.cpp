@@ -44,11 +44,10 @@ mad::Task PortWriter::write_addresses() {
   });
 }
 
-mad::Task PortWriter::arm(const std::vector<PortKey>& held_back) {
-  const auto ready = [&held_back](const SurveyedNode& node, PortNumber number) {
+mad::Task PortWriter::arm() {
+  const auto ready = [](const SurveyedNode& node, PortNumber number) {
     return (!is_endpoint(node, number) || node.port(number).assigned_lid != kNoLid) &&
-           node.port(number).refusals < SurveyedNode::kMostFailures &&
-           !std::ranges::binary_search(held_back, PortKey{node.guid(), number});
+           node.port(number).refusals < SurveyedNode::kMostFailures;
   };
   return write_each(Write::Arm, [this, ready](SurveyedNode& node, PortNumber number) {
     if (!is_in(node, number, PortState::Init) || !in_plan(node, number) || !ready(node, number)) return false;
@@ -97,13 +96,14 @@ bool PortWriter::can_activate(const SurveyedNode& node, PortNumber number, bool 
   const SurveyedPort& port = node.port(number);
   if (port.refusals >= SurveyedNode::kMostFailures) return false;
   if (port.peer == nullptr) return !host_link;
-  const auto addressed = [](const SurveyedNode& end, PortNumber at) {
+  const auto prepared = [this](const SurveyedNode& end, PortNumber at) {
+    if (std::ranges::binary_search(held_back_, PortKey{end.guid(), at})) return false;
     return end.is_switch() ||
            (end.port(at).assigned_lid != kNoLid && end.model.port(at).lid == end.port(at).assigned_lid);
   };
   return host_link == !(node.is_switch() && port.peer->is_switch()) &&
-         port.peer->model.port(port.peer_port).state >= PortState::Armed && addressed(node, number) &&
-         addressed(*port.peer, port.peer_port);
+         port.peer->model.port(port.peer_port).state >= PortState::Armed && prepared(node, number) &&
+         prepared(*port.peer, port.peer_port);
 }
 
 uint64_t PortWriter::fingerprint(const SurveyedNode& node, PortNumber number) const {
@@ -175,7 +175,8 @@ mad::Task PortWriter::write_each(Write write, Choice wanted) {
     if (chosen.empty()) continue;
     batch.add_each(node->guid(),
                    [this, node, write, &batch, left = std::exchange(chosen, {})](mad::Request& request) mutable {
-                     if (left.empty() || ignored_us_.contains(node->guid())) return false;
+                     failed_ |= !context_.may_write;
+                     if (left.empty() || !context_.may_write || ignored_us_.contains(node->guid())) return false;
                      build(*node, left.back(), write, batch, request);
                      left.pop_back();
                      return true;
@@ -232,6 +233,7 @@ bool PortWriter::accept(SurveyedNode& node, PortNumber number, const mad::Attrib
     if (mad::get(info, IB_PORT_MKEY_PROT_BITS_F) != 0) mad::set64(info, IB_PORT_MKEY_F, port.m_key);
     mad::set(info, IB_PORT_CLIENT_REREG_F, 0);
   }
+  if (mad::get(sent, IB_PORT_STATE_F) == raw(PortState::Armed)) survey_.forget_port_tables(node, number);
   survey_.record_port(node, number, info);
   if (is_endpoint(node, number)) port.settled = fingerprint(node, number);
   if (node.model.port(number).state == PortState::Active) port.refusals = 0;

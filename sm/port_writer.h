@@ -20,8 +20,9 @@ class PortWriter {
 
   /// LIDs and keys of the endpoints that are not about to be armed.
   mad::Task write_addresses();
-  /// `held_back` is sorted. Neither end of such a port's cable is armed.
-  mad::Task arm(const std::vector<PortKey>& held_back);
+  mad::Task arm();
+  /// Neither end of these ports' cables is activated. They are sorted.
+  void hold_back(std::vector<PortKey> ports) { held_back_ = std::move(ports); }
   mad::Task activate_switch_links();
   mad::Task activate_hosts();
   /// Points the running endpoints at this manager, and has them register again. The SA must be up.
@@ -56,6 +57,7 @@ class PortWriter {
   uint64_t key_edition_;
   Lid own_lid_;
   bool failed_ = false;
+  std::vector<PortKey> held_back_;
   std::set<Guid> ignored_us_;
 };
 

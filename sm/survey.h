@@ -44,6 +44,9 @@ struct SurveyedNode {
   bool switch_info_known = false;
   bool table_known = false;
   bool too_small = false;  ///< Its table cannot hold the LIDs in use, so it is kept out.
+  /// Until it had a table, another manager's discovery may have cleared its PortStateChange. So this many light
+  /// sweeps read its Down ports as well.
+  uint8_t unwatched_sweeps = 0;
   uint16_t table_top = 0;
   TableRow table;  ///< Null while it forwards nothing. Entries above table_top are held as kNoRoute.
 

@@ -69,7 +69,10 @@ mad::Task TableWriter::write(const routing::Wave& wave) {
 void TableWriter::write_blocks(mad::Batch& batch, SurveyedNode& node, const TableRow& row,
                                const std::vector<uint16_t>& blocks, std::vector<uint16_t>& landed) {
   batch.add_each(node.guid(), [this, &node, &row, &blocks, &landed, next = size_t{0}](mad::Request& request) mutable {
-    if (next == blocks.size() || failed_.contains(node.guid())) return false;
+    // A failure may mean that this manager is cut off, and about to be replaced. Only a switch that forwards
+    // nothing yet is then still written.
+    cut_short_ |= !context_.may_write;
+    if (next == blocks.size() || failed_.contains(node.guid()) || cut_short_ || (failed() && node.table)) return false;
     const uint16_t block = blocks[next++];
     const uint8_t* entries = row->data() + size_t{block} * kLidsPerBlock;
     survey_.reach(node, PortNumber{0}, request);
@@ -132,7 +135,8 @@ mad::Task TableWriter::start_new_switches() {
 
 void TableWriter::write_top(mad::Batch& batch, SurveyedNode& node, TableRow row) {
   batch.add_each(node.guid(), [this, &node, row = std::move(row), sent = false](mad::Request& request) mutable {
-    if (std::exchange(sent, true)) return false;
+    cut_short_ |= !context_.may_write;
+    if (std::exchange(sent, true) || cut_short_) return false;
     const auto top = static_cast<uint16_t>(row->size() - 1);
     // Multicast writes SwitchInfo too, from this same copy, so the copy changes first.
     mad::Attribute& info = node.edit().switch_info;
@@ -148,6 +152,7 @@ void TableWriter::write_top(mad::Batch& batch, SurveyedNode& node, TableRow row)
         mad::set(node.edit().switch_info, IB_SW_LINEAR_FDB_TOP_F, node.table_top);
         return fail(node);
       }
+      if (!node.table) node.unwatched_sweeps = 2;
       node.table_top = top;
       node.table = row;
       survey_.touch();

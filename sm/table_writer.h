@@ -26,7 +26,7 @@ class TableWriter {
   /// Lets the switches that had no table begin to forward. After a failure, only those that nothing can reach yet.
   mad::Task start_new_switches();
 
-  bool failed() const { return !failed_.empty(); }
+  bool failed() const { return !failed_.empty() || cut_short_; }
   size_t blocks_written() const { return blocks_written_; }
   size_t switches_written() const { return switches_written_.size(); }
 
@@ -49,6 +49,7 @@ class TableWriter {
   std::set<Guid> failed_;
   std::set<Guid> switches_written_;
   size_t blocks_written_ = 0;
+  bool cut_short_ = false;
 };
 
 }  // namespace weft::sm

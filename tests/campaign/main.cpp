@@ -1,6 +1,7 @@
 // The fault campaign: whole managers on the simulator, in virtual time, from seeds.
 
 #include <fmt/format.h>
+#include <spdlog/spdlog.h>
 
 #include <algorithm>
 #include <charconv>
@@ -23,6 +24,7 @@ int main(int argc, char** argv) {
     fmt::print(stderr, "usage: campaign FIRST_SEED LAST_SEED | campaign replay SEED\n");
     return 2;
   }
+  spdlog::set_level(spdlog::level::off);
   uint64_t failed = 0, faults = 0, writes = 0;
   for (uint32_t seed = first; seed <= last; ++seed) {
     const weft::testing::TrialResult result = weft::testing::run_trial(seed, replay);

@@ -1,0 +1,91 @@
+#pragma once
+
+// The states of a manager, and the moves between them. Each state runs one activity, which a move replaces.
+// lifecycle.cpp has the activities, and lifecycle_rivals.cpp the decisions that other managers force.
+
+#include <mutex>
+
+#include "sm/master.h"
+#include "sm/sweep.h"
+
+namespace weft::sm {
+
+class Lifecycle {
+ public:
+  Lifecycle(mad::Transactor& transactor, Ledger& ledger, Settings settings, EventSink events);
+  ~Lifecycle() { halt(); }
+
+  void start();
+  void stop(std::function<void()> stopped);
+  void hand_over(Manager::Done done);
+  /// A standby's or an observer's sweep on request.
+  void refresh_view(Manager::Done done);
+
+  /// Calls `done` from the loop.
+  void answer(Manager::Done done, CommandResult result);
+  /// False, with `done` told why, unless this manager runs the subnet.
+  bool can_command(Manager::Done& done);
+  /// Runs a pass for a change to the ledger, and answers once the routes are written and the change is stored.
+  void carry_out(CommandResult change, Manager::Done done);
+
+  std::shared_ptr<const Snapshot> snapshot() const;
+  bool ready() const { return master ? master->ready() : view_is_whole_; }
+  bool busy() const { return master ? master->busy() : sweeping_ || move_.pending(); }
+
+  Context context;
+  Election election;
+  std::unique_ptr<Master> master;
+  mad::WallTime since;
+  std::vector<std::function<void(std::shared_ptr<const Snapshot>)>> watchers;
+
+ private:
+  static void begin(mad::Task& slot, mad::Task task) {
+    slot = std::move(task);
+    slot.start();
+  }
+
+  void halt();
+  void receive(const mad::Packet& packet);
+  /// From the loop, since the caller may belong to the state that ends.
+  void move_to(ManagerState state, std::string why);
+  void enter(ManagerState state, const std::string& why);
+  mad::Task sweep(Stance stance);
+  mad::Task discover();
+  std::string claim_port();
+  std::string port_trouble();
+  /// A standby's or an observer's activity.
+  mad::Task keep_view();
+  void publish_view();
+  void publish(std::shared_ptr<Snapshot> made);
+
+  mad::Task watch_managers();
+  mad::Task watch_own_link();
+  void decide_as_candidate();
+  void decide_as_standby();
+  /// Sets and returns Context::may_write.
+  bool decide_as_master();
+  bool stands_alone();
+  mad::Task give_way(PeerManager successor, std::string why, bool rest, Manager::Done done);
+  mad::Task leave(bool was_master, std::function<void()> stopped);
+  mad::Task acknowledge(Guid sender);
+  void obey(Control control, Guid sender);
+
+  mad::Timer move_;
+  bool claimed_ = false;
+  bool stopping_ = false;
+  bool sweeping_ = false;
+  bool view_is_whole_ = false;
+  uint64_t sweep_cost_ = 0;
+  uint64_t generation_ = 0;
+  std::optional<PeerManager> last_master_;
+  std::optional<mad::TimePoint> waiting_since_, rival_since_;
+  mad::TimePoint next_nudge_, next_handover_;
+  std::pair<Guid, mad::TimePoint> last_handover_;  // The last that was received: from whom, and when.
+  std::vector<Manager::Done> view_waiters_;
+  mutable std::mutex snapshot_mutex_;
+  std::shared_ptr<const Snapshot> snapshot_;
+  std::shared_ptr<bool> alive_ = std::make_shared<bool>();
+  mad::Task activity_, watching_, handing_over_, acknowledging_;
+};
+
+}  // namespace weft::sm

@@ -1,0 +1,204 @@
+// What a manager does about the others: when it stands by, takes over, holds its writes and gives way.
+
+#include <fmt/format.h>
+
+#include "sm/lifecycle.h"
+
+namespace weft::sm {
+namespace {
+
+constexpr auto kPollInterval = std::chrono::milliseconds(500);
+constexpr auto kNudgeInterval = std::chrono::seconds(10);
+/// How long a master holds its writes while a lesser master gives way.
+constexpr auto kRivalPatience = std::chrono::seconds(15);
+/// How long the retries of one handover may go on arriving.
+constexpr auto kHandoverEcho = std::chrono::seconds(1);
+
+bool same_manager(const PeerManager& a, const PeerManager& b) {
+  return std::tie(a.guid, a.name, a.lid, a.priority, a.state, a.answering, a.key_matches) ==
+         std::tie(b.guid, b.name, b.lid, b.priority, b.state, b.answering, b.key_matches);
+}
+
+std::string foreign_master_warning(const PeerManager& other) {
+  if (!other.key_matches) return describe(other) + " is master, with another SM_Key. Give both the same, or stop it";
+  return other.on_switch ? "the built-in manager of switch " + describe(other) +
+                               " is master. Disable it on the switch, or raise this manager's priority"
+                         : "";
+}
+
+}  // namespace
+
+mad::Task Lifecycle::watch_managers() {
+  for (;;) {
+    co_await mad::sleep_for(context.loop, kPollInterval);
+    const std::string& failure = context.ledger.failure();
+    context.alarm("storage",
+                  failure.empty() ? "" : "repairs go on, but new ports wait for their LIDs to be stored: " + failure);
+    if (election.state == ManagerState::Discovering) continue;
+    if (master) co_await watch_own_link();
+    co_await election.poll();
+    if (master) {
+      decide_as_master();
+    } else {
+      decide_as_standby();
+    }
+    const auto last = snapshot();
+    if (last && !std::ranges::equal(last->managers, election.peers(), same_manager)) {
+      publish(std::make_shared<Snapshot>(*last));
+    }
+  }
+}
+
+/// A master that was cut off, however briefly, may have been replaced, and must not go on with a pass from before.
+mad::Task Lifecycle::watch_own_link() {
+  const SurveyedNode* root = context.survey.root();
+  const PortNumber own = context.survey.own_port().port;
+  mad::Request request{.attribute = mad::attribute::kPortInfo, .modifier = raw(own), .retries = 0};
+  if (root->is_switch() || !context.survey.reach(*root, own, request)) co_return;
+  request.on_reply = [this, known = root->model.port(own).state](const mad::Reply& reply) {
+    const auto state = reply.ok() ? state_of(reply.attribute()) : std::nullopt;
+    if (master && (state == PortState::Down || (state == PortState::Init && known >= PortState::Armed))) {
+      move_to(ManagerState::Discovering, "the local port lost its link");
+    }
+  };
+  mad::Batch batch(context.transactor);
+  batch.add(Guid{}, std::move(request));
+  co_await batch;
+}
+
+void Lifecycle::decide_as_candidate() {
+  if (context.settings.observe) {
+    move_to(ManagerState::NotActive, "observing only");
+  } else if (const auto other = election.master()) {
+    move_to(ManagerState::Standby, describe(*other) + " is master");
+  } else if (const auto better = election.contender(); better && election.outranks_us(*better)) {
+    move_to(ManagerState::Standby, describe(*better) + " outranks this manager");
+  } else {
+    move_to(ManagerState::Master, "no other manager is master");
+  }
+}
+
+void Lifecycle::decide_as_standby() {
+  if (election.state != ManagerState::Standby || move_.pending()) return;
+  const mad::TimePoint now = context.loop.now();
+  const auto other = election.master();
+  context.alarm("foreign_master", other ? foreign_master_warning(*other) : "");
+  if (other) {
+    waiting_since_.reset();
+    last_master_ = *other;
+    if (!election.outranks_us(*other) && !election.resting && other->key_matches && now >= next_nudge_) {
+      next_nudge_ = now + kNudgeInterval;
+      election.nudge(*other);
+    }
+    return;
+  }
+  if (!context.survey.connected()) return;
+  const auto better = election.contender();
+  if (better && election.outranks_us(*better) &&
+      now - waiting_since_.emplace(waiting_since_.value_or(now)) < context.settings.takeover_timeout) {
+    return;
+  }
+  move_to(ManagerState::Master,
+          last_master_ ? describe(*last_master_) + " is no longer master" : "no other manager is master");
+}
+
+bool Lifecycle::decide_as_master() { return context.may_write = stands_alone(); }
+
+bool Lifecycle::stands_alone() {
+  if (move_.pending() || handing_over_.running()) return false;
+  if (!context.survey.connected()) {
+    move_to(ManagerState::Discovering, "the local port lost its link");
+    return false;
+  }
+  if (const auto caller = election.unplaced_caller(); caller == ManagerState::Master || (caller && !master->ready())) {
+    context.agenda.request().everything = true;
+    return false;
+  }
+  const mad::TimePoint now = context.loop.now();
+  const auto rival = election.master();
+  const bool stubborn = rival && (!rival->key_matches || (rival_since_ && now - *rival_since_ > kRivalPatience));
+  context.alarm(
+      "two_masters",
+      stubborn ? describe(*rival) + " is master too, and does not give way. Stop it, or give both one SM_Key" : "");
+  if (rival && rival->key_matches && election.outranks_us(*rival)) {
+    begin(handing_over_, give_way(*rival, describe(*rival) + " is master too, and outranks this manager", false, {}));
+    return false;
+  }
+  if (rival) {
+    if (!rival_since_) election.nudge(*rival);
+    rival_since_ = rival_since_.value_or(now);
+    return stubborn;
+  }
+  if (rival_since_) {
+    move_to(ManagerState::Master, "the other master has given way, and may have changed anything");
+    return false;
+  }
+  const auto successor = election.successor(false);
+  if (successor && election.outranks_us(*successor) && master->ready() && now >= next_handover_) {
+    next_handover_ = now + kNudgeInterval;
+    begin(handing_over_, give_way(*successor, describe(*successor) + " outranks this manager", false, {}));
+    return false;
+  }
+  return true;
+}
+
+void Lifecycle::hand_over(Manager::Done done) {
+  const auto successor = election.successor(true);
+  if (!successor || handing_over_.running()) {
+    return answer(std::move(done),
+                  {false, "no standby with our SM_Key is ready to take over; start one, and see `weft status`"});
+  }
+  begin(handing_over_, give_way(*successor, "the operator asked for a handover", true, std::move(done)));
+}
+
+mad::Task Lifecycle::give_way(PeerManager successor, std::string why, bool rest, Manager::Done done) {
+  co_await mad::sleep_for(context.loop, {});
+  master.reset();
+  bool accepted = false;
+  co_await election.send(Control::Handover, successor.guid, accepted);
+  if (accepted || successor.state == ManagerState::Master) {
+    election.resting = rest && !election.outranks_us(successor);
+    move_to(ManagerState::Standby, why);
+  } else {
+    next_handover_ = context.loop.now() + context.settings.takeover_timeout;
+    move_to(ManagerState::Master, describe(successor) + " did not accept the handover");
+  }
+  if (done)
+    answer(std::move(done),
+           {accepted, describe(successor) + (accepted ? " is master now" : " did not accept the handover")});
+}
+
+mad::Task Lifecycle::leave(bool was_master, std::function<void()> stopped) {
+  if (const auto successor = election.successor(true); successor && was_master) {
+    bool accepted = false;
+    co_await election.send(Control::Handover, successor->guid, accepted);
+    if (accepted) context.tell(Severity::Info, "handover", "", "stopping", "handed over to " + describe(*successor));
+  }
+  election.state = ManagerState::NotActive;
+  halt();
+  context.loop.post(std::move(stopped));
+}
+
+mad::Task Lifecycle::acknowledge(Guid sender) {
+  bool accepted = false;
+  co_await election.send(Control::Acknowledge, sender, accepted);
+}
+
+void Lifecycle::obey(Control control, Guid sender) {
+  if (stopping_) return;
+  const std::string who = context.survey.name(context.survey.find_port(sender));
+  if (control == Control::Handover) {
+    begin(acknowledging_, acknowledge(sender));
+    // A repeated handover must not restart the term, but one from a second master must.
+    const auto [earlier_sender, earlier] = std::exchange(last_handover_, {sender, context.loop.now()});
+    const bool repeated = master && sender == earlier_sender && context.loop.now() - earlier < kHandoverEcho;
+    if (!repeated) move_to(ManagerState::Master, who + " handed over");
+  } else {
+    move_to(control == Control::Disable   ? ManagerState::NotActive
+            : control == Control::Standby ? ManagerState::Standby
+                                          : ManagerState::Discovering,
+            who + " asked for it");
+  }
+}
+
+}  // namespace weft::sm
