@@ -5,6 +5,7 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <cstring>
 #include <fstream>
@@ -41,6 +42,11 @@ bool daemon_runs_in(const std::filesystem::path& folder) {
     std::error_code unreadable;
     return std::filesystem::exists(control_socket(folder), unreadable);
   }
+}
+
+bool holds_a_database(const std::filesystem::path& folder) {
+  const std::filesystem::directory_iterator files(folder);
+  return std::any_of(begin(files), end(files), [](const auto& file) { return file.path().extension() == ".db"; });
 }
 
 }  // namespace
@@ -111,7 +117,8 @@ void StateFolder::check_kind(FabricKind kind) const {
   std::error_code error;
   // A ledger with no mark was imported from a real fabric's manager.
   if (found.empty() && std::filesystem::exists(path_ / "ledger.db", error)) found = "real";
-  if (found.empty()) {
+  // A start that failed before it stored anything has no claim on the folder.
+  if (found.empty() || (found != wanted && !holds_a_database(path_))) {
     if (!(std::ofstream(path_ / "kind") << wanted << std::endl) &&
         kind == FabricKind::Simulated) {  // NOLINT(performance-avoid-endl)
       throw Error(fmt::format("Cannot write to {}. Choose another --state-dir.", path_.string()));

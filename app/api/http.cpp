@@ -402,8 +402,8 @@ HttpServer::HttpServer(const std::filesystem::path& unix_socket, HttpHandler han
   try {
     listener_->listen(unix_socket);
   } catch (const boost::system::system_error& error) {
-    throw Error(fmt::format("Cannot listen on {}: {}. Choose another folder with --state-dir.", unix_socket.string(),
-                            error.code().message()));
+    throw Error(fmt::format("Cannot listen on {}: {}. Make its folder writable, or choose another --state-dir.",
+                            unix_socket.string(), error.code().message()));
   }
 }
 

@@ -34,6 +34,7 @@ class CsvReader {
   CsvReader(std::string_view text, char separator) : text_(text), separator_(separator) {}
 
   size_t line() const { return row_line_; }
+  bool quote_left_open() const { return quote_left_open_; }
 
   /// The next row that is neither blank nor a comment, without empty cells at its end.
   bool next(CsvRow& row) {
@@ -57,7 +58,8 @@ class CsvReader {
   std::string read_cell() {
     std::string cell;
     while (at_ < text_.size() && text_[at_] == ' ') ++at_;
-    for (bool quoted = take('"'); at_ < text_.size() && (quoted || (text_[at_] != separator_ && text_[at_] != '\n'));) {
+    bool quoted = take('"');
+    while (at_ < text_.size() && (quoted || (text_[at_] != separator_ && text_[at_] != '\n'))) {
       if (quoted && take('"') && text_.substr(at_, 1) != "\"") {
         quoted = false;
       } else {
@@ -65,6 +67,7 @@ class CsvReader {
         cell += text_[at_++];
       }
     }
+    quote_left_open_ = quoted;
     for (size_t at = 0; (at = cell.find("\xC2\xA0", at)) != std::string::npos;)
       cell.replace(at, 2, " ");  // No-break space.
     return unguarded(printable(cell));
@@ -75,6 +78,7 @@ class CsvReader {
   std::string_view text_;
   char separator_;
   size_t at_ = 0, line_ = 1, row_line_ = 1;
+  bool quote_left_open_ = false;
 };
 
 enum CableField : uint8_t { kNodeField, kPortField, kGuidField, kNoField };
@@ -190,6 +194,7 @@ std::vector<PlannedCable> read_cable_rows(CsvReader& reader, CsvRow row, bool ha
   std::vector<PlannedCable> cables;
   try {
     do {
+      if (reader.quote_left_open()) throw Error("a quote here is never closed. Close it, or remove it.");
       // Headings repeated on each page, and notes and totals, are no cables.
       if (row == headings || std::ranges::count_if(row, [](const std::string& cell) { return !cell.empty(); }) < 2 ||
           lower_case(row[0]) == "total")

@@ -60,6 +60,11 @@ void list_commands(const Commands& commands, const std::string& group, std::ostr
 
 Exit run_command(const Command& command, std::vector<std::string> words, std::ostream& out, std::ostream& err) {
   const std::vector<Parameter> globals = global_parameters(command);
+  const auto own_words_end = std::ranges::find(words, "--");
+  if (command.source == Source::Daemon && std::find(words.begin(), own_words_end, "--fabric") != own_words_end) {
+    throw Error(
+        fmt::format("`weft {}` needs the daemon. To try it on a file, start `weftd --sim FILE`.", command.name));
+  }
   std::vector<Parameter> parameters = command.parameters;
   parameters.insert(parameters.end(), globals.begin(), globals.end());
   auto arguments = parse_options("weft " + command.name, command.summary, parameters, std::move(words), out);

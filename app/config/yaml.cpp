@@ -42,6 +42,7 @@ ConfigNode ConfigNode::parse(const std::string& text, const std::filesystem::pat
   root.document_ = std::make_shared<YamlDocument>();
   root.document_->file = file;
   root.document_->folder = std::filesystem::absolute(file).parent_path();
+  root.document_->blank = trimmed(text).empty();
   parse_yaml(text, *root.document_);
   root.value_ = root.document_->root;
   root.line_ = root.value_ != nullptr ? root.value_->line : 1;
@@ -49,6 +50,7 @@ ConfigNode ConfigNode::parse(const std::string& text, const std::filesystem::pat
 }
 
 ConfigNode::operator bool() const { return value_ != nullptr && value_->kind != YamlValue::Kind::Null; }
+bool ConfigNode::from_empty_file() const { return document_ && document_->blank; }
 bool ConfigNode::is_mapping() const { return *this && value_->kind == YamlValue::Kind::Mapping; }
 bool ConfigNode::is_list() const { return *this && value_->kind == YamlValue::Kind::List; }
 bool ConfigNode::is_scalar() const { return *this && value_->kind == YamlValue::Kind::Scalar; }
@@ -239,7 +241,8 @@ std::map<std::string, ConfigNode::Setting> ConfigNode::flatten() const {
   } else if (is_list()) {
     for (ConfigNode item : items()) {
       // Words go by value, so that one put in front does not show as a change to all that follow.
-      if (item.is_scalar() && !item.value_->secret) item.key_ = fmt::format("{}[{}]", key_, printable(item.value_->text));
+      if (item.is_scalar() && !item.value_->secret)
+        item.key_ = fmt::format("{}[{}]", key_, printable(item.value_->text));
       settings.merge(item.flatten());
     }
     if (value_->children.empty()) settings[key_] = {"[]", "[]"};

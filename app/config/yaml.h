@@ -31,6 +31,7 @@ class ConfigNode {
 
   /// False if absent, or given with no value.
   explicit operator bool() const;
+  bool from_empty_file() const;  ///< One without even a comment.
   bool is_mapping() const;
   bool is_list() const;
   bool is_scalar() const;

@@ -150,6 +150,11 @@ void refuse_what_the_parser_mishandles(const std::string& text, const YamlDocume
     if (line.find('\t') < start && brackets == 0) {
       fail_at_line(document, number, "this line is indented with a tab, which YAML forbids. Use spaces.");
     }
+    const std::string uncommented = line.substr(0, line.find(" #"));
+    if (uncommented.find("\xC2\xA0") != std::string::npos && uncommented.find_first_of("\"'") == std::string::npos) {
+      fail_at_line(document, number,
+                   "this line holds a no-break space, as text copied from a page may. Type it again.");
+    }
     for (const char letter : line) {
       if (letter == '[' || letter == '{') ++brackets;
       if ((letter == ']' || letter == '}') && brackets > 0) --brackets;

@@ -31,6 +31,7 @@ struct YamlValue {
 struct YamlDocument {
   std::filesystem::path file;
   std::filesystem::path folder;  ///< Absolute.
+  bool blank = false;
   std::deque<YamlValue> values;
   const YamlValue* root = nullptr;
 };

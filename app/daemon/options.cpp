@@ -32,7 +32,9 @@ Command weftd_command() {
               {"--priority", "N", "From 0 to 15; the manager with the highest becomes master"},
               {"--metrics", "ADDR:PORT|off", "Serve /metrics here (127.0.0.1:9315); off also stops counter polling"},
               {"--web", "ADDR:PORT|off", "Serve the read-only live map here; off by default"},
-              {.name = "--log-level", .value_name = "LEVEL", .help = "info by default",
+              {.name = "--log-level",
+               .value_name = "LEVEL",
+               .help = "info by default",
                .choices = {"debug", "info", "warning", "error"}},
               {"--observe", "", "Watch beside another manager, and never change the fabric"},
               {"--no-sm", "", "Serve only NVMe discovery, with no InfiniBand port"},
@@ -48,7 +50,8 @@ void check_weftd_options(const Arguments& options) {
   }
   for (const char* name : {"sim", "port", "observe", "once", "engine", "priority"}) {
     if (options.has("no_sm") && options.has(name)) {
-      throw Error(fmt::format("--no-sm runs no subnet manager, and {} needs one. Leave one of them out.", as_typed(name)));
+      throw Error(
+          fmt::format("--no-sm runs no subnet manager, and {} needs one. Leave one of them out.", as_typed(name)));
     }
   }
 }
@@ -67,6 +70,14 @@ Config load_config(const Arguments& options) {
   manager.routing.engine = lower_case(options.text("engine", manager.routing.engine));
   check_engine_name(manager.routing.engine);
   if (const std::string missing = missing_engine_input(manager.routing); !missing.empty()) throw Error(missing);
+  return config;
+}
+
+Config load_config_again(const Arguments& options) {
+  Config config = load_config(options);
+  if (config.source.from_empty_file()) {
+    throw Error(fmt::format("{} is empty. If every setting is meant to go, write {{}} in it.", options.text("config")));
+  }
   return config;
 }
 

@@ -109,7 +109,7 @@ void Reloader::start_next() {
   const std::shared_ptr<Job> job = jobs_.front();
   const auto read = [job, options = options_] {
     try {
-      job->config = load_config(options);
+      job->config = load_config_again(options);
       job->settings = job->config.source.flatten();
     } catch (const std::exception& error) {
       job->failure = error.what();

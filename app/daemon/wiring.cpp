@@ -1,16 +1,14 @@
 // All of weftd's wiring. The members of Daemon are made in the order in which they are declared, each from those above
 // it, and end in the opposite order.
 
-#include <grp.h>
 #include <spdlog/spdlog.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include <iostream>
 #include <nlohmann/json.hpp>
 
 #include "app/api/api.h"
 #include "app/cli/options.h"
+#include "app/daemon/control_socket.h"
 #include "app/daemon/feature.h"
 #include "app/daemon/history.h"
 #include "app/daemon/options.h"
@@ -79,7 +77,8 @@ class Daemon {
     if (attachment_.transactor) make_manager(config);
     add_routes();
     start_features(config);
-    listen(config.control_group);
+    control_ = std::make_unique<ControlSocket>(loop_, control_socket(folder_.path()), config.control_group,
+                                               std::bind_front(&Api::handle, &api_));
 
     spdlog::info("weftd {} started, with its state in {}", version(), folder_.path().string());
     const SignalWatcher signals(loop_, [this] { reloader_.reload(); }, [this] { stop(); });
@@ -133,17 +132,6 @@ class Daemon {
     if (!manager_ || stopping_) return;
     attachment_.transactor->configure(config.transactions);
     manager_->reload(config.manager);
-  }
-
-  void listen(const std::string& readers) {
-    const std::filesystem::path socket = control_socket(folder_.path());
-    control_ = std::make_unique<HttpServer>(socket, std::bind_front(&Api::handle, &api_));
-    if (readers.empty()) return;
-    const group* entry = getgrnam(readers.c_str());
-    if (entry == nullptr || chown(socket.c_str(), -1, entry->gr_gid) != 0 || chmod(socket.c_str(), 0660) != 0) {
-      throw Error(fmt::format("Cannot open {} to the group {}. Add weftd's user to it, or remove control.group.",
-                              socket.string(), readers));
-    }
   }
 
   std::shared_ptr<const sm::Snapshot> latest_snapshot() const {
@@ -205,7 +193,7 @@ class Daemon {
   Api api_;
   Reloader reloader_;
   std::vector<std::unique_ptr<Feature>> features_;
-  std::unique_ptr<HttpServer> control_;
+  std::unique_ptr<ControlSocket> control_;
 
   mad::Timer timer_{loop_};
   bool stopping_ = false;

@@ -1,0 +1,123 @@
+"""The configuration file: strictness, limits, and reloading."""
+import signal
+
+import pytest
+
+from control import DEMO, SMALL, refusal
+from lab import ROOT, WEFT, WEFTD, run
+
+SECRET = "0x5ec2e75ec2e7"
+TENANTS = """
+partitions:
+  default: {limited: [ALL]}
+  red: {pkey: 0x10, full: ["gpu0*"]}
+  blue: {pkey: 0x20, full: ["gpu1*"]}
+"""
+
+
+def check(path, *limits):
+    return run(*limits, WEFTD, "--check-config", "--config", path, check=False)
+
+
+@pytest.mark.parametrize("example", sorted((ROOT / "etc").glob("*.yaml")), ids=lambda path: path.name)
+def test_the_examples_are_valid(example):
+    assert check(example).stdout == f"{example} is valid.\n"
+
+
+@pytest.mark.parametrize("text, line, advice", [
+    ("# Ours\nmanager:\n  prioirty: 3\n", 3, "Did you mean 'priority'?"),
+    ("Routing: {}\n", 1, "Did you mean 'routing'?"),
+    ("manager:\n  colour: red\n", 2, "The keys here are: priority"),
+    ("manager:\n  priority: 16\n", 2, "from 0 to 15, not '16'"),
+    ("manager:\n  sweep_interval: 10\n", 2, "with its unit"),
+    ("manager:\n  priority:3\n", 1, "Put a blank after 'priority:'"),
+    ("manager:\n\tpriority: 3\n", 2, "Use spaces"),
+    ("manager:\n\xa0 priority: 3\n", 2, "no-break space"),
+    ("manager: {}\nlog: {}\nmanager: {}\n", 3, "already given on line 1"),
+    ("log: {}\n---\nweb: 80\n", 3, "second document"),
+    ("roles:\n  storage: [*io]\n", 2, "needs quotes"),
+    ("routing:\n  engine: fattree\n", 2, "The engines are: auto"),
+    ("routing:\n  engine: plugin\n", 2, "routing.plugin"),
+    ("node_name_map: absent.map\n", 1, "absent.map"),
+    ("control:\n  group: no-such-group\n", 2, "Create it first"),
+    ("manager: &self\n  <<: *self\n", 2, "Write the values out"),
+    (f"keys:\n  m_key: {SECRET}g\n", 2, "64 bits"),
+    (f"keys:\n  lease: 5s\n  ? m_key:{SECRET}\n", 3, "Put a blank"),
+])
+def test_a_mistake_gets_its_line_and_a_remedy(tmp_path, text, line, advice):
+    (tmp_path / "weft.yaml").write_text(text)
+    message = refusal(check(tmp_path / "weft.yaml"))
+    assert f"weft.yaml:{line}: " in message and advice in message and SECRET not in message
+
+
+@pytest.mark.parametrize("encoding, newline", [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-16", "\r\n")])
+def test_files_are_read_however_they_were_saved(tmp_path, encoding, newline):
+    for name, text in [("names.map", '# GUID  name\n\n0002:C903:00B0:0010\t"Räck 1"\n'),
+                       ("weft.yaml", "node_name_map: names.map\nnode_names:\n  0x2c90300b00020: Räck 2\n")]:
+        (tmp_path / name).write_text(text, encoding=encoding, newline=newline)
+    rows = run(WEFT, "--fabric", DEMO, "--config", tmp_path / "weft.yaml", "nodes", "R*").stdout.splitlines()
+    assert [row[:6] for row in rows[1:]] == ["Räck 1", "Räck 2"]
+
+
+def laughs():
+    levels = [f"a{n}: &a{n} [{', '.join([f'*a{n - 1}'] * 10)}]" for n in range(1, 20)]
+    return "\n".join(["a0: &a0 [ha]", *levels])
+
+
+@pytest.mark.parametrize("make, cause", [
+    (laughs, "aliases written out"),
+    (lambda: "a: " + "[" * 3_000_000, "nested more than 32"),
+    (lambda: "".join(" " * depth + "a:\n" for depth in range(2000)), "nested more than 32"),
+    (lambda: "- " * 100_000, "nested more than 32"),
+    (lambda: "# padding\n" * 500_000, "4 MiB"),
+    (None, "/dev/zero"),
+])
+def test_a_runaway_file_is_refused_in_little_memory_and_time(tmp_path, make, cause):
+    path = tmp_path / "weft.yaml" if make else "/dev/zero"
+    if make:
+        path.write_text(make())
+    assert cause in refusal(check(path, *SMALL))
+
+
+def test_a_reload_shows_the_difference_and_applies_it(lab):
+    daemon = lab.weftd("--sim", DEMO, "--priority", 3).wait_until_up()
+    daemon.config_file.write_text(f"{TENANTS}manager: {{priority: 9, sm_key: {SECRET}}}\ncontrol: {{group: root}}\n")
+    preview = daemon.json("reload", "--dry-run")
+    effects = {change["key"]: change["effect"] for change in preview["changes"]}
+    assert (effects["partitions.red.pkey"], effects["manager.priority"], effects["control.group"]) == (
+        "immediate", "overridden", "needs_restart")
+    assert not preview["applied"] and daemon.json("path", "gpu01", "gpu16")["reachable"]
+
+    shown = daemon.cli("reload").stdout
+    assert "--priority overrides it" in shown and "needs a restart" in shown
+    daemon.wait_for(lambda: daemon.cli("path", "gpu01", "gpu16", check=False).returncode == 1, "the partitions")
+    assert daemon.json("path", "gpu01", "gpu02")["partition"] == "red"
+    assert daemon.status()["priority"] == 3
+    assert [change["key"] for change in daemon.json("reload")["changes"]] == ["control.group"]
+    assert SECRET[2:] not in str(preview) + shown + daemon.log() + daemon.cli("events").stdout
+
+
+def test_a_bad_file_keeps_the_last_good_policy(lab):
+    daemon = lab.weftd("--sim", DEMO, config=TENANTS).wait_until_up()
+    # Two are half written. The last parses, and fails only when it is applied.
+    for text, cause in [("", "is empty"), (TENANTS[:-10], "not valid YAML"),
+                        ("log: {destination: weft.yaml/log}", "log.destination")]:
+        daemon.config_file.write_text(text)
+        assert cause in refusal(daemon.cli("reload", check=False))
+        assert cause in daemon.cli("status").stdout
+        daemon.cli("sweep")
+        assert daemon.cli("path", "gpu01", "gpu16", check=False).returncode == 1
+
+    daemon.config_file.write_text("routing: {engine: updn}")
+    daemon.process.send_signal(signal.SIGHUP)
+    daemon.wait_for(lambda: daemon.status()["engine"] == "updn", "the new engine")
+    assert daemon.status()["alarms"] == [] and daemon.json("path", "gpu01", "gpu16")["reachable"]
+
+
+def test_a_reload_notices_a_change_in_a_file_that_is_named(lab):
+    names = lab.folder / "names.map"
+    names.write_text('0x0002c90300b00010 "old"\n')
+    daemon = lab.weftd("--sim", DEMO, config=f"node_name_map: {names}").wait_until_up()
+    names.write_text('0x0002c90300b00010 "new"\n')
+    assert "its contents changed" in daemon.cli("reload").stdout
+    daemon.wait_for(lambda: daemon.json("nodes", "0x0002c90300b00010")["nodes"][0]["name"] == "new", "the new name")
