@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "sm/narrator.h"
+#include "sm/sa/group_mirror.h"
 
 namespace weft::sm {
 namespace {
@@ -184,6 +185,9 @@ std::string Lifecycle::port_trouble() {
 
 mad::Task Lifecycle::keep_view() {
   const bool observing = context.settings.observe;
+  const sa::GroupMirror groups(context.transactor, context.ledger, [this, observing] {
+    return observing ? kNoLid : election.master().value_or(PeerManager{}).lid;
+  });
   mad::Timer refresh(context.loop);
   std::optional<uint64_t> published;
   for (;;) {

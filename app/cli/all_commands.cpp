@@ -3,6 +3,7 @@
 #include "app/daemon/history.h"
 #include "app/daemon/reloader.h"
 #include "app/manager/manager_api.h"
+#include "app/multicast/multicast.h"
 #include "app/nvme/nvme.h"
 #include "app/policy/partitions_command.h"
 #include "app/sim/commands.h"
@@ -17,6 +18,7 @@ Commands all_commands() {
   add_status_commands(commands);
   add_topology_commands(commands);
   add_telemetry_commands(commands);
+  add_multicast_commands(commands);
   add_event_commands(commands);
   add_maintenance_commands(commands);
   add_reload_commands(commands);

@@ -15,6 +15,7 @@
 #include "app/daemon/process.h"
 #include "app/daemon/reloader.h"
 #include "app/manager/manager_api.h"
+#include "app/multicast/multicast.h"
 #include "app/nvme/nvme.h"
 #include "app/policy/partitions_command.h"
 #include "app/policy/policy_config.h"
@@ -108,6 +109,7 @@ class Daemon {
       api_.serve(query);
     add_maintenance_routes(api_, manager_.get());
     if (attachment_.simulation) attachment_.simulation->add_routes(api_);
+    add_multicast_routes(api_, manager_.get());
     history_.add_routes(api_);
     reloader_.add_routes(api_);
   }

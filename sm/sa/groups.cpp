@@ -184,7 +184,7 @@ void Groups::set_member(const Gid& mgid, Guid guid, Member member) {
     group.members[guid] = member;
     group.full_members += (member.join_state & kFullStates) != 0 ? 1 : 0;
     by_port_[member.port].emplace(mgid, guid);
-    ++by_sponsor_[member.sponsor][mgid];
+    ++by_sponsor_[member.sponsor];
     ++member_count_;
   }
   ++version_;
@@ -199,8 +199,7 @@ void Groups::remove_member(Group& group, Guid guid) {
   if (group.inherited) group.left.insert(member.port);
   by_port_[member.port].erase({mgid, guid});
   if (by_port_[member.port].empty()) by_port_.erase(member.port);
-  if (--by_sponsor_[member.sponsor][mgid] == 0) by_sponsor_[member.sponsor].erase(mgid);
-  if (by_sponsor_[member.sponsor].empty()) by_sponsor_.erase(member.sponsor);
+  if (--by_sponsor_[member.sponsor] == 0) by_sponsor_.erase(member.sponsor);
   --member_count_;
 }
 
@@ -228,10 +227,13 @@ void Groups::drop_members(Guid port, const std::function<bool(const Group&, Guid
   }
 }
 
-const std::map<Gid, int>& Groups::sponsored_by(Guid port) const {
-  static const std::map<Gid, int> kNone;
+uint32_t Groups::sponsored_by(Guid port) const {
   const auto found = by_sponsor_.find(port);
-  return found == by_sponsor_.end() ? kNone : found->second;
+  return found == by_sponsor_.end() ? 0 : found->second;
+}
+
+bool Groups::is_short_of_lids(const Gid& mgid) const {
+  return std::ssize(by_lid_) >= capacity_ - capacity_ / 4 && !is_solicited_node(mgid);
 }
 
 std::optional<TreeRequest> Groups::tree_request(Lid mlid) const {
@@ -250,6 +252,21 @@ std::optional<TreeRequest> Groups::tree_request(Lid mlid) const {
     }
   }
   return request;
+}
+
+Lid remember_groups(Ledger& ledger, std::span<const MemberRecord> records, bool complete) {
+  LedgerSection others = complete ? ledger.section(kGroupSection) : LedgerSection();
+  Lid top = kNoLid;
+  for (const MemberRecord& record : records) {
+    const std::string key = to_string(record.mgid);
+    const std::string text = encode_group(record);
+    if (!decode_group(key, text)) continue;
+    ledger.put(kGroupSection, key, text);
+    others.erase(key);
+    top = std::max(top, Lid{record.mlid.value()});
+  }
+  for (const auto& entry : others) ledger.erase(kGroupSection, entry.first);
+  return top;
 }
 
 GroupView view_of(const Group& group, const Tree* tree) {

@@ -57,8 +57,10 @@ class Groups {
   /// Removes the memberships of a port for which `doomed` holds.
   void drop_members(Guid port, const std::function<bool(const Group&, Guid joined)>& doomed);
 
-  /// The groups that a port has asked to be joined to, each with its count of members.
-  const std::map<Gid, int>& sponsored_by(Guid port) const;
+  /// The memberships that a port has asked for, its own and others'.
+  uint32_t sponsored_by(Guid port) const;
+  /// Whether a new group would take one of the last quarter of the LIDs.
+  bool is_short_of_lids(const Gid& mgid) const;
   std::optional<TreeRequest> tree_request(Lid mlid) const;
   int capacity() const { return capacity_; }
   uint64_t member_count() const { return member_count_; }
@@ -78,7 +80,7 @@ class Groups {
   std::map<Gid, Group> groups_;
   std::map<Lid, std::set<Gid>> by_lid_;
   std::map<Guid, std::set<std::pair<Gid, Guid>>> by_port_;
-  std::map<Guid, std::map<Gid, int>> by_sponsor_;
+  std::map<Guid, uint32_t> by_sponsor_;
   std::vector<PlannedGroup> planned_;
   std::vector<Gid> homeless_;
   int capacity_ = 0;
@@ -89,6 +91,9 @@ class Groups {
   uint64_t last_serial_ = 0;
   uint64_t version_ = 0;
 };
+
+/// Puts another manager's groups in the ledger, and if they are `complete` takes out all others. Returns their top LID.
+Lid remember_groups(Ledger& ledger, std::span<const MemberRecord> records, bool complete);
 
 GroupView view_of(const Group& group, const Tree* tree);
 

@@ -15,6 +15,10 @@ constexpr uint64_t kJoinComponents = Join::kMgid | Join::kPortGid | Join::kJoinS
 constexpr uint64_t kCreateComponents =
     Join::kQKey | Join::kTrafficClass | Join::kPKey | Join::kLevel | Join::kFlowLabel;
 
+constexpr uint64_t kMostMemberships = 1 << 21;
+/// The last quarter of the multicast LIDs and of the memberships is kept for ports that hold fewer than this.
+constexpr uint32_t kModestHolding = 32;
+
 Demand mtu_demand(const Query& query, const Join& wanted) {
   return {Demand::Scale::Mtu, query.components(), Join::kMtuSelector, wanted.mtu};
 }
@@ -75,12 +79,7 @@ class MembershipChange {
 
   Answer join(const Settings& settings, const std::function<CommonLink()>& common) {
     if (auto refusal = check_request()) return std::move(*refusal);
-    const std::map<Gid, int>& held = groups_.sponsored_by(requester_guid());
-    if (held.size() >= settings.groups_per_port && !held.contains(wanted_.mgid)) {
-      return Answer::refused(Reason::PortLimit, fmt::format("it is in {} multicast groups, the most that "
-                                                            "administration.groups_per_port allows",
-                                                            held.size()));
-    }
+    if (auto refusal = check_room(settings)) return std::move(*refusal);
     // The ledger's memory of a group must not keep out the hosts that now want it otherwise.
     const bool outdated = group_ != nullptr && !group_->configured && group_->members.empty() &&
                           query_.has(kCreateComponents) && subnet_.holds(port_, group_->record.pkey) &&
@@ -136,6 +135,25 @@ class MembershipChange {
       return Answer::refused(Reason::Invalid, "its MTU or rate is no known code");
     }
     return std::nullopt;
+  }
+
+  Check check_room(const Settings& settings) const {
+    if (group_ != nullptr && existing() != nullptr) return std::nullopt;
+    const uint32_t held = groups_.sponsored_by(requester_guid());
+    const auto refuse = [&](const char* why) {
+      return Answer::refused(Reason::PortLimit, fmt::format("it holds {} multicast memberships, {}", held, why));
+    };
+    if (held >= settings.groups_per_port) return refuse("the most that administration.groups_per_port allows");
+    if (groups_.member_count() >= kMostMemberships) {
+      return Answer::refused(Reason::SubnetLimit,
+                             fmt::format("the subnet has {} memberships already", kMostMemberships));
+    }
+    if (held < kModestHolding) return std::nullopt;
+    if (group_ == nullptr && groups_.is_short_of_lids(wanted_.mgid)) {
+      return refuse("and the last quarter of the multicast LIDs is kept for ports that hold few");
+    }
+    if (groups_.member_count() < kMostMemberships / 4 * 3) return std::nullopt;
+    return refuse("and the last quarter of the subnet's memberships is kept for ports that hold few");
   }
 
   /// What a port has joined by itself, no other port may change.
@@ -231,10 +249,17 @@ class MembershipChange {
   const Group* group_;
 };
 
+/// A standby must know the groups of every partition, to take them over.
+bool is_fellow_manager(const Subnet& subnet, PortRef port) {
+  return std::ranges::any_of(subnet.snapshot.managers, [&](const PeerManager& manager) {
+    return manager.key_matches && manager.guid == subnet.fabric.port(port).guid;
+  });
+}
+
 /// Who is in a group is shown only to a trusted requester, or to the member itself.
 void add_group_records(const Subnet& subnet, const Query& query, const Join& wanted, const Group& group,
                        Answer& answer) {
-  if (!subnet.holds(query.requester, group.record.pkey) ||
+  if ((!subnet.holds(query.requester, group.record.pkey) && !is_fellow_manager(subnet, query.requester)) ||
       (query.has(Join::kMlid) && wanted.mlid != group.record.mlid) ||
       !lifetime_demand(query, wanted).met_by(without_selector(group.record.lifetime)) ||
       !mismatch(query, wanted, group.record).empty()) {

@@ -53,7 +53,18 @@ std::set<PortKey> avoided_ends(const Snapshot& snapshot) {
   return ends;
 }
 
+uint32_t stored_multicast_top(const Ledger& ledger) {
+  const LedgerSection& stored = ledger.section(kTreeSection);
+  const auto top = stored.find(kTreeTopKey);
+  const uint32_t lid = top == stored.end() ? 0 : std::strtoul(top->second.c_str(), {}, 16);
+  return is_multicast_lid(lid) ? lid : 0;
+}
+
 }  // namespace
+
+void remember_multicast_top(Ledger& ledger, Lid top) {
+  if (raw(top) > stored_multicast_top(ledger)) ledger.put(kTreeSection, kTreeTopKey, fmt::format("{:#x}", raw(top)));
+}
 
 MulticastTables::MulticastTables(mad::Transactor& transactor, NodeAccess& nodes, Ledger& ledger, Source source)
     : transactor_(transactor),
@@ -79,9 +90,7 @@ void MulticastTables::update(std::shared_ptr<const Snapshot> snapshot) {
   for (NodeIndex index = 0; index < snapshot_->fabric->switch_count(); ++index) {
     note_top(mad::get(snapshot_->attributes[index]->switch_info, IB_SW_MCAST_FDB_TOP_F));
   }
-  const LedgerSection& stored = ledger_.section(kTreeSection);
-  if (const auto top = stored.find(kTreeTopKey); top != stored.end())
-    note_top(std::strtoul(top->second.c_str(), {}, 16));
+  note_top(stored_multicast_top(ledger_));
 }
 
 void MulticastTables::touch(Lid mlid) {
@@ -251,7 +260,7 @@ mad::Task MulticastTables::plan() {
     if (!work->trees[index].entries.empty()) top_ = std::max(top_, mlid);
     columns_[mlid].planned = std::move(work->trees[index]);
   }
-  if (top_ != kNoLid) ledger_.put(kTreeSection, kTreeTopKey, fmt::format("{:#x}", raw(top_)));
+  remember_multicast_top(ledger_, top_);
 }
 
 MulticastTables::Cells MulticastTables::unknown_cells() const {

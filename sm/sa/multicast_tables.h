@@ -20,6 +20,9 @@
 
 namespace weft::sm::sa {
 
+/// Notes that switches may hold entries up to this LID, for the next master to find. It is never lowered.
+void remember_multicast_top(Ledger& ledger, Lid top);
+
 class MulticastTables {
  public:
   /// Gives the members behind a multicast LID; none if no group has it.

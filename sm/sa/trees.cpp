@@ -57,12 +57,16 @@ class TreePlanner::Job {
     const auto found = present_.find(index);
     return found != present_.end() && found->second[port];
   }
-  std::vector<Cable> cables_in_use(NodeIndex index) const {
-    std::vector<Cable> used;
-    for (const Cable& cable : planner_.cables_[index]) {
-      if (in_use(index, cable.port)) used.push_back(cable);
+  /// The far end of the only cable to another switch that an entry uses. A dead port may come back as such a cable.
+  PortRef only_way_out(NodeIndex index) const {
+    PortRef found;
+    int ways = 0;
+    for (const Port& port : fabric_.node(index).external_ports()) {
+      if (!in_use(index, raw(port.number)) || (port.peer && !fabric_.is_switch(port.peer.node))) continue;
+      found = port.peer;
+      ++ways;
     }
-    return used;
+    return ways == 1 ? found : PortRef{};
   }
   /// Breaks ties differently for each group, so that trees spread over equal switches and cables.
   uint64_t scatter(NodeIndex index, uint8_t port) const {
@@ -82,9 +86,8 @@ class TreePlanner::Job {
     if (!writable(tap.node)) {
       // A switch that cannot be written still forwards. It can hang on the tree if it cannot lead back into it.
       tree_.makeshift = true;
-      const std::vector<Cable> used = cables_in_use(tap.node);
-      if (used.size() != 1 || !writable(used[0].to)) return;
-      tap = {used[0].to, PortNumber{used[0].far_port}};
+      tap = only_way_out(tap.node);
+      if (!tap || !writable(tap.node)) return;
     }
     if (ends_.size() < 2) ends_.insert(tap);
     PortMask& receivers = taps_[tap.node];
@@ -106,7 +109,7 @@ class TreePlanner::Job {
         add_tap({index, port.number}, true);
       }
       // Only a host that sends gives a switch an entry that leads nowhere but up.
-      if (has_hosts && !has_receivers && cables_in_use(index).size() == 1) add_tap({index, PortNumber{0}}, false);
+      if (has_hosts && !has_receivers && mask.count() == 1) add_tap({index, PortNumber{0}}, false);
     }
   }
 

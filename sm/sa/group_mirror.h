@@ -1,0 +1,33 @@
+#pragma once
+
+// A standby's copy of the master's multicast groups. It asks the master's SA, Weft's or OpenSM's, and keeps the answer
+// in its own ledger, so that the groups keep their LIDs when it takes over.
+
+#include <functional>
+
+#include "mad/transactor.h"
+#include "sm/ledger.h"
+
+namespace weft::sm::sa {
+
+class GroupMirror {
+ public:
+  /// `master` gives the LID to ask, or kNoLid. It serves mad::Class::Administration until it is destroyed.
+  GroupMirror(mad::Transactor& transactor, Ledger& ledger, std::function<Lid()> master);
+  ~GroupMirror();
+  GroupMirror(const GroupMirror&) = delete;
+  GroupMirror& operator=(const GroupMirror&) = delete;
+
+ private:
+  void ask();
+  void receive(const mad::Packet& packet);
+
+  mad::Transactor& transactor_;
+  Ledger& ledger_;
+  std::function<Lid()> master_;
+  Lid asked_ = kNoLid;
+  uint32_t transaction_ = 0x80000000;
+  mad::Timer timer_;
+};
+
+}  // namespace weft::sm::sa

@@ -1,0 +1,272 @@
+#include <gmock/gmock.h>
+
+#include <random>
+
+#include "sm/sa/delivery.h"
+#include "sm/sa/sa_rig.h"
+
+namespace weft::sm::sa {
+namespace {
+
+Lid join_all(SaRig& rig, const Gid& mgid, const HostSet& hosts) {
+  Lid mlid = kNoLid;
+  for (const size_t index : hosts) mlid = mlid_of(rig.host(index).join(mgid));
+  rig.settle();
+  return mlid;
+}
+
+/// The ends of cables between switches that a multicast LID is forwarded through.
+std::vector<PortKey> tree_exits(SaRig& rig, Lid mlid) {
+  std::vector<PortKey> exits;
+  const int offset = raw(mlid) - raw(kFirstMulticastLid);
+  for (const Node& node : rig.fabric().switches()) {
+    const auto block = rig.network.read({node.guid, {}}, mad::attribute::kMulticastForwardingTable, offset / 32);
+    for (const Port& port : node.external_ports()) {
+      const bool used = (std::bit_cast<std::array<Be16, 32>>(*block)[offset % 32] >> raw(port.number) & 1) != 0;
+      if (used && rig.fabric().is_switch(port.peer.node)) exits.push_back({node.guid, port.number});
+    }
+  }
+  return exits;
+}
+
+/// Takes away each exit that feeds no other until none is left; those of a loop never go.
+bool has_forwarding_loop(SaRig& rig, Lid mlid) {
+  std::vector<PortKey> exits = tree_exits(rig, mlid);
+  const auto ends_there = [&](PortKey exit) {
+    const PortKey entry = rig.peer(exit);
+    return std::ranges::none_of(exits, [&](PortKey next) { return next.node == entry.node && next != entry; });
+  };
+  for (auto end = std::ranges::find_if(exits, ends_there); end != exits.end();
+       end = std::ranges::find_if(exits, ends_there)) {
+    exits.erase(end);
+  }
+  return !exits.empty();
+}
+
+TEST(SaMulticast, NothingIsSentUntilAGroupNeedsIt) {
+  SaRig rig("tree3 4");
+  rig.loop.run_for(std::chrono::seconds(1));
+  rig.network.unplug(rig.host(5).key);
+  rig.publish();
+  rig.loop.run_for(std::chrono::minutes(2));
+  EXPECT_EQ(rig.transactor.stats().gets + rig.transactor.stats().sets, 0);
+}
+
+TEST(SaMulticast, EachJoinStateSendsAndReceivesAsItShould) {
+  SaRig rig("tree3 4");
+  const Gid mgid = ipv4_group(1);
+  EXPECT_EQ(rig.host(1).join(mgid, 4).status(), 0x200) << "a send-only non-member creates nothing";
+  const Lid mlid = mlid_of(rig.host(4).join(mgid, 8));
+  rig.host(1).join(mgid, 4);
+  rig.host(9).join(mgid, 2);
+  rig.host(15).join(mgid, 1);
+  rig.settle();
+  EXPECT_TRUE(delivers(rig, mlid, {1, 4, 9, 15}, {9, 15}));
+  EXPECT_EQ(rig.host(1).join(mgid, 1).record<MemberRecord>().join_state(), 5);
+  EXPECT_EQ(rig.host(9).leave(mgid, 1).status(), 0x200);
+  EXPECT_EQ(rig.host(15).leave(mgid, 1).status(), 0);
+  rig.settle();
+  EXPECT_TRUE(delivers(rig, mlid, {1, 4, 9}, {1, 9}));
+
+  EXPECT_EQ(rig.host(1).leave(mgid, 1).record<MemberRecord>().join_state(), 4);
+  EXPECT_EQ(rig.administrator->stats().groups, 2);
+  rig.host(4).leave(mgid, 8);
+  rig.settle();
+  EXPECT_EQ(rig.administrator->stats().groups, 1) << "the last full member takes the group with it";
+  EXPECT_EQ(rig.administrator->stats().members, 0);
+  EXPECT_TRUE(tree_exits(rig, mlid).empty());
+  EXPECT_EQ(mlid_of(rig.host(1).join(ipv4_group(2))), mlid);
+}
+
+TEST(SaMulticast, OnlyAPortItselfOrATrustedOneChangesOrSeesItsMembership) {
+  SaRig rig("tree3 4");
+  SaHost& other = rig.host(2);
+  rig.host(1).join_broadcast();
+  const MemberRecord of_first = rig.host(1).join_record(kBroadcastMgid);
+  const MemberRecord of_third = rig.host(3).join_record(kBroadcastMgid);
+  EXPECT_EQ(other.ask(mad::Method::Delete, Kind::Member, 0x10003, of_first).status(), 0x200);
+  EXPECT_EQ(other.ask(mad::Method::Set, Kind::Member, 0x10003, of_third).record<MemberRecord>().proxy, 0x80);
+  EXPECT_TRUE(other.table<MemberRecord>(Kind::Member).at(0).port_gid.zero());
+  other.sa_key = 1;
+  EXPECT_EQ(other.table<MemberRecord>(Kind::Member).size(), 2);
+  EXPECT_EQ(other.ask(mad::Method::Delete, Kind::Member, 0x10003, of_first).status(), 0);
+}
+
+TEST(SaMulticast, TreesSpreadOverTheRootsAndAJoinWritesOneBlock) {
+  SaRig rig("tree3 4");
+  for (uint64_t number = 1; number <= 8; ++number) join_all(rig, ipv4_group(number), {0, 4, 8, 12});
+  std::map<Guid, int> roots;
+  for (const GroupView& group : *rig.administrator->groups()) ++roots[group.root];
+  roots.erase(Guid{});
+  EXPECT_EQ(roots.size(), 4);
+  for (const auto& [root, trees] : roots) EXPECT_EQ(trees, 2);
+  const uint64_t before = rig.transactor.stats().sets;
+  join_all(rig, ipv4_group(1), {5});
+  EXPECT_EQ(rig.transactor.stats().sets - before, 1);
+}
+
+TEST(SaMulticast, TreesLeaveADrainedCableUnlessNothingElseReachesAMember) {
+  SaRig rig("tree3 4");
+  const HostSet members{1, 6, 11, 15};
+  const Lid mlid = join_all(rig, kBroadcastMgid, members);
+  const Guid leaf = rig.peer(rig.host(15).key).node;
+  for (int drained = 0; drained < 2; ++drained) {
+    const std::vector<PortKey> exits = tree_exits(rig, mlid);
+    const PortKey uplink = *std::ranges::find(exits, leaf, &PortKey::node);
+    EXPECT_THAT(rig.avoided, ::testing::Not(::testing::Contains(uplink)));
+    rig.avoided.push_back(uplink);
+    rig.publish();
+    rig.settle();
+    EXPECT_TRUE(delivers(rig, mlid, members, members));
+  }
+}
+
+TEST(SaMulticast, ASilentSwitchIsGoneRoundAndASilentLeafKeepsItsTraffic) {
+  SaRig rig("tree3 4");
+  const HostSet members{1, 6, 11, 15};
+  const Lid mlid = join_all(rig, kBroadcastMgid, members);
+  const Guid root = rig.administrator->groups()->at(0).root;
+  for (const Guid guid : {root, rig.peer(rig.host(15).key).node}) {
+    rig.network.silence(guid);
+    rig.silent.insert(guid);
+    rig.publish();
+    rig.settle();
+    EXPECT_NE(rig.administrator->groups()->at(0).root, root);
+    EXPECT_TRUE(delivers(rig, mlid, members, members));
+  }
+}
+
+TEST(SaMulticast, ARebootedSwitchGetsItsEntriesBack) {
+  SaRig rig("tree3 4");
+  const HostSet members{1, 6, 11, 15};
+  const Lid mlid = join_all(rig, kBroadcastMgid, members);
+  const Guid root = rig.administrator->groups()->at(0).root;
+  rig.network.reboot(root);
+  rig.loop.run_for(std::chrono::seconds(1));
+  ++rig.edit_attributes(root)->incarnation;
+  rig.mend();
+  rig.settle();
+  EXPECT_TRUE(delivers(rig, mlid, members, members));
+}
+
+TEST(SaMulticast, ARestartKeepsLidsAndTreesWhileHostsRejoin) {
+  SaRig rig("tree3 4");
+  const HostSet members{1, 6, 11, 15};
+  const Lid abandoned = join_all(rig, ipv4_group(1), {2, 9});
+  const Lid mlid = join_all(rig, ipv4_group(2), members);
+  rig.host(3).join(ipv4_group(2), 4);
+  rig.settle();
+  const uint64_t sets = rig.transactor.stats().sets;
+  rig.restart();
+  EXPECT_EQ(join_all(rig, ipv4_group(2), {15, 6}), mlid);
+  EXPECT_TRUE(delivers(rig, mlid, {1, 3, 15}, members));
+  EXPECT_EQ(rig.transactor.stats().sets, sets);
+
+  const Lid added = join_all(rig, ipv4_group(3), {2, 10});
+  EXPECT_TRUE(delivers(rig, added, {2, 10}, {2, 10}));
+  rig.network.unplug(tree_exits(rig, abandoned).at(0));
+  rig.mend();
+  rig.settle();
+  EXPECT_TRUE(delivers(rig, abandoned, {2, 9}, {2, 9})) << "repaired, though nobody has rejoined";
+  rig.host(6).leave(ipv4_group(2));
+  join_all(rig, ipv4_group(2), {1});
+  EXPECT_TRUE(delivers(rig, mlid, {1, 3, 15}, {1, 11, 15}));
+
+  rig.loop.run_for(std::chrono::seconds(61));
+  EXPECT_TRUE(delivers(rig, mlid, {1, 15}, {1, 15}));
+  EXPECT_TRUE(tree_exits(rig, abandoned).empty());
+  EXPECT_EQ(rig.administrator->stats().groups, 3);
+}
+
+TEST(SaMulticast, ANewLidIsStoredBeforeAHostHearsOfIt) {
+  struct Disk : LedgerStore {
+    LedgerContents load() override {
+      return {{"multicast_groups", {{"ff12::1", "rubbish"}, {"x", "c001 1 1 1 1 1 1 1 1"}}}};
+    }
+    void write(const std::vector<LedgerChange>& changes) override {
+      for (const LedgerChange& change : changes) keys.insert(change.key);
+    }
+    std::set<std::string> keys;
+  };
+  const auto disk = std::make_shared<Disk>();
+  SaRig rig(generate("tree3 4"), {}, disk);
+  EXPECT_EQ(rig.administrator->stats().groups, 1);
+  rig.loop.run_for(std::chrono::seconds(1));
+  rig.loop.set_offload_delay(std::chrono::milliseconds(20));
+  const mad::TimePoint asked = rig.loop.now();
+  EXPECT_GE(rig.host(1).join(ipv4_group(1)).time - asked, std::chrono::milliseconds(20));
+  EXPECT_TRUE(disk->keys.contains("ff12:401b:ffff::1"));
+  rig.loop.set_offload_delay(std::chrono::hours(1));
+  EXPECT_EQ(rig.host(1).join(ipv4_group(2)).status(), 0) << "but a disk that hangs stops no join";
+}
+
+TEST(SaMulticast, SolicitedNodeGroupsShareLidsOnceTheyRunShort) {
+  SaRig rig("tree3 4", {.traits = {.multicast_capacity = 8}});
+  for (size_t index = 0; index < 16; ++index) {
+    ASSERT_EQ(rig.host(index).join({0xFF12601BFFFF0000, 0x1FF000000 + index}).status(), 0);
+  }
+  const Lid shared = mlid_of(rig.host(0).join({0xFF12601BFFFF0000, 0x1FF00000F}, 8));
+  rig.settle();
+  EXPECT_THAT(rig.network.deliver({.from = rig.host_ports[0], .to = shared}).receivers,
+              ::testing::Contains(rig.host_ports[15]));
+  for (uint64_t number = 1; number <= 5; ++number) {
+    EXPECT_EQ(rig.host(1).join(ipv4_group(number)).status(), number <= 4 ? 0 : 0x100);
+  }
+  EXPECT_EQ(rig.refusals("no_multicast_lid"), 1);
+}
+
+/// Joins, leaves, cuts and restarts at random, while a fifth of the SMPs and their replies are lost.
+void churn_multicast(const char* shape, uint32_t seed) {
+  SCOPED_TRACE(std::string(shape) + ", seed " + std::to_string(seed));
+  SaRig rig(shape);
+  std::mt19937 random(seed);
+  std::array<HostSet, 3> members;
+  std::array<Lid, 3> mlids{};
+  rig.network.set_filter([&](sim::Transit& transit) {
+    const bool smp = transit.bytes[1] == raw(mad::Class::Directed);
+    return smp && random() % 5 == 0 ? sim::Verdict::Drop : sim::Verdict::Pass;
+  });
+  bool looped = false;
+  rig.network.observe_sets([&](const sim::AppliedSet&) {
+    for (const Lid mlid : mlids) looped |= mlid != kNoLid && has_forwarding_loop(rig, mlid);
+  });
+  std::optional<PortKey> cut;
+  for (int step = 1; step <= 60; ++step) {
+    const size_t group = random() % members.size();
+    const size_t host = random() % rig.host_ports.size();
+    if (members[group].erase(host) != 0) {
+      ASSERT_EQ(rig.host(host).leave(ipv4_group(group)).status(), 0);
+    } else {
+      mlids[group] = mlid_of(rig.host(host).join(ipv4_group(group)));
+      members[group].insert(host);
+    }
+    if (const auto exits = tree_exits(rig, std::max(mlids[group], kFirstMulticastLid));
+        step % 5 == 0 && !exits.empty()) {
+      if (cut) rig.network.plug(*cut);
+      rig.loop.run_for(std::chrono::milliseconds(10));
+      rig.network.unplug(*(cut = exits[random() % exits.size()]));
+      rig.mend();
+    }
+    if (step == 33) {
+      rig.restart();
+      for (size_t again = 0; again < members.size(); ++again) join_all(rig, ipv4_group(again), members[again]);
+    }
+    rig.loop.run_for(std::chrono::milliseconds(random() % 1000));
+    ASSERT_FALSE(looped) << "step " << step;
+  }
+  rig.network.set_filter({});
+  rig.loop.run_for(std::chrono::seconds(70));
+  for (size_t group = 0; group < members.size(); ++group) {
+    EXPECT_TRUE(delivers(rig, mlids[group], members[group], members[group]));
+  }
+}
+
+TEST(SaMulticast, NeverLoopsAndEndsRightUnderChurnAndLoss) {
+  const char* wanted = std::getenv("WEFT_SEEDS");
+  for (uint32_t seed = 1; seed <= (wanted != nullptr ? std::stoul(wanted) : 2); ++seed) {
+    for (const char* shape : {"tree3 4", "torus 3 3 2"}) churn_multicast(shape, seed);
+  }
+}
+
+}  // namespace
+}  // namespace weft::sm::sa
