@@ -101,14 +101,14 @@ class MembershipChange {
     if (auto refusal = check_request()) return std::move(*refusal);
     if (group_ == nullptr) return Answer::refused(Reason::NoSuchGroup, "there is no group " + to_string(wanted_.mgid));
     const Member* old = existing();
-    if (old == nullptr || (old->join_state & wanted_.join_state()) == 0) {
+    if (old == nullptr || (wanted_.join_state() & ~old->join_state) != 0) {
       return Answer::refused(Reason::NotAMember, fmt::format("{} has not joined {} in state {}", port_name(),
                                                              to_string(wanted_.mgid), wanted_.join_state()));
     }
     if (auto refusal = check_authority(*old)) return std::move(*refusal);
     Member member = *old;
     member.join_state &= ~wanted_.join_state();
-    const Join reply = record_for(subnet_, *group_, wanted_.port_gid.guid(), member.join_state != 0 ? member : *old);
+    const Join reply = record_for(subnet_, *group_, wanted_.port_gid.guid(), member);
     groups_.set_member(reply.mgid, wanted_.port_gid.guid(), member);
     return Answer::with(reply);
   }
@@ -205,7 +205,8 @@ class MembershipChange {
     }
     if (wanted_.mgid.zero()) return std::nullopt;
     const bool reserved = (wanted_.mgid.prefix >> 32 & 0xFFFFF) == 0x2A01B;
-    if (wanted_.mgid.multicast() && !reserved) return std::nullopt;
+    const bool known_flags = (wanted_.mgid.prefix >> 52 & 15) <= 1;  // Permanent or transient.
+    if (wanted_.mgid.multicast() && known_flags && !reserved) return std::nullopt;
     return Answer::refused(Reason::Invalid, name + (reserved ? " is for the SA to give out" : " is no multicast GID"));
   }
 
@@ -276,7 +277,7 @@ void add_group_records(const Subnet& subnet, const Query& query, const Join& wan
     if (query.trusted || found->second.port == subnet.fabric.port(query.requester).guid) {
       return add_member(found->first, found->second);
     }
-  } else if (query.trusted && !group.members.empty()) {
+  } else if (query.trusted) {
     for (const auto& [guid, member] : group.members) add_member(guid, member);
     return;
   }

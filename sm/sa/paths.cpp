@@ -160,7 +160,8 @@ class PathFinder {
       if (!back.done) back.step(subnet_, narrows);
     }
     const bool whole = out.arrived && back.arrived;
-    if (whole || subnet_.mending) {
+    // Only hosts are promised a route to each other.
+    if (whole || (subnet_.mending && !fabric.is_switch(from.node) && !fabric.is_switch(to.node))) {
       // What is left of a broken route is the best guide to the one that will replace it.
       provisional |= !whole;
       path.terms.reversible_and_count = PathTerms::kReversible;

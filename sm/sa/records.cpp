@@ -263,8 +263,8 @@ class PortTableSearch {
 }  // namespace
 
 Answer class_port_info() {
-  // Subscriptions, the optional records, multicast, MultiPathRecords, and matching on part of a capability mask.
-  constexpr uint16_t kCapabilities = 1 << 1 | 1 << 8 | 1 << 9 | 1 << 10 | 1 << 13;
+  // Subscriptions, multicast, MultiPathRecords, and matching on part of a capability mask.
+  constexpr uint16_t kCapabilities = 1 << 1 | 1 << 9 | 1 << 10 | 1 << 13;
   // QoS, MulticastFDBTop, alias GUIDs, whole PortInfoRecords, extended speeds, matching on part of the second mask,
   // send-only full members, 2x links, HDR and NDR.
   constexpr uint32_t kCapabilities2 =

@@ -15,11 +15,11 @@ bool in_service_partition(const Subnet& subnet, PortRef port, const ServiceRecor
   return partition_of(record.pkey) == 0 || subnet.holds(port, record.pkey);
 }
 
-/// A service with a key belongs to whoever knows it. One without belongs to its port and to the port that made it.
+/// A service belongs to the port that made it. So it does to whoever knows its key or, if it has none, to its own port.
 bool may_change_service(const Subnet& subnet, const Query& query, const ServiceRecord& record, Guid owner) {
-  if (query.trusted) return true;
+  if (query.trusted || subnet.fabric.port(query.requester).guid == owner) return true;
   if (record.key != decltype(record.key){}) return query.record<ServiceRecord>().key == record.key;
-  return subnet.fabric.port(query.requester).guid == owner || subnet.find(record.gid.guid()) == query.requester;
+  return subnet.find(record.gid.guid()) == query.requester;
 }
 
 Answer foreign_service(const ServiceRecord& record) {
@@ -75,11 +75,12 @@ Answer Services::set(const Subnet& subnet, const Query& query, const Settings& s
   if (old != services_.end()) erase(key);
   const bool leased = record.lease != ServiceRecord::kForever;
   const auto expires = leased ? loop_.now() + std::chrono::seconds(record.lease.value()) : mad::TimePoint::max();
-  services_[key] = {record, owner, expires};
+  const Service& service = services_[key] = {record, owner, expires};
+  Answer answer = Answer::with(shown(service, query));
   by_owner_[owner].insert(key);
   if (leased) by_expiry_.emplace(expires, key);
   expire();
-  return Answer::with(record);
+  return answer;
 }
 
 Answer Services::remove(const Subnet& subnet, const Query& query) {
@@ -110,7 +111,7 @@ std::vector<Services::Key> Services::matches(const Subnet& subnet, const Query& 
 
 ServiceRecord Services::shown(const Service& service, const Query& query) const {
   ServiceRecord record = service.record;
-  if (!query.trusted && !query.has(ServiceRecord::kKey)) record.key = {};
+  if (!query.trusted) record.key = {};
   if (record.lease != ServiceRecord::kForever) {
     record.lease = std::max<int64_t>(0, std::chrono::ceil<std::chrono::seconds>(service.expires - loop_.now()).count());
   }

@@ -89,7 +89,8 @@ Answer Subscriptions::set(const Query& query, const Settings& settings) {
   uint16_t number = 0;
   while (number < own.size() && own[number].number == number) ++number;
   Subscription& added = *own.insert(own.begin() + number, {info, number, query.from});
-  if (info.queue_pair != 0) added.address.queue_pair = info.queue_pair;
+  if (info.queue_pair == 0) added.info.queue_pair = query.from.queue_pair;
+  added.address.queue_pair = added.info.queue_pair;
   ++count_;
   return Answer::with(info);
 }

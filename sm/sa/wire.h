@@ -83,7 +83,8 @@ struct ClassPortInfo {
   uint8_t class_version = kClassVersion;
   Be16 capabilities = 0;
   Be32 capabilities2_and_time = 0;
-  std::array<uint8_t, 28> redirection{};
+  std::array<uint8_t, 24> redirection{};
+  Be32 redirect_queue_pair = 1;
   Be32 redirect_qkey = mad::kGsiQKey;
   std::array<uint8_t, 28> trap{};
   Be32 trap_qkey = mad::kGsiQKey;
