@@ -2,7 +2,12 @@
 
 #include <fmt/format.h>
 
+#include <random>
+
 namespace weft::discovery {
+
+// Linux takes a master and a standby that share an NQN for one subsystem, and refuses an ID that both give it.
+Connections::Connections(Surroundings& surroundings) : surroundings_(surroundings), last_id_(std::random_device()()) {}
 
 void Connections::accept(std::shared_ptr<Link> link) {
   const std::string peer = link->peer.host;

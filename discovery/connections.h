@@ -13,7 +13,7 @@ namespace weft::discovery {
 /// one up to a newcomer, so one machine that hoards connections cannot keep the others out.
 class Connections {
  public:
-  explicit Connections(Surroundings& surroundings) : surroundings_(surroundings) {}
+  explicit Connections(Surroundings& surroundings);
 
   void set_limit(size_t limit) { limit_ = limit; }
   void accept(std::shared_ptr<Link> link);
@@ -28,7 +28,7 @@ class Connections {
 
   Surroundings& surroundings_;
   size_t limit_ = 0;
-  uint16_t last_id_ = 0;
+  uint16_t last_id_;
   std::map<uint16_t, std::shared_ptr<Controller>> controllers_;
   std::unordered_map<std::string, std::set<uint16_t>> by_peer_;
 };

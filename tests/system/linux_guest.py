@@ -35,7 +35,7 @@ rdma link add rxe0 type rxe netdev dummy0
 exec </dev/ttyS1 >/dev/ttyS1 2>&1
 stty raw -echo
 echo; echo "@@ 0"
-cat | sh
+tee | sh  # On a terminal sh would prompt, and cat would hold the pipe locked while it waits.
 """
 
 
