@@ -82,7 +82,8 @@ std::string usage_line(const std::string& program, const std::vector<Parameter>&
   std::string line = program + (std::ranges::any_of(parameters, is_option) ? " [OPTIONS]" : "");
   for (const Parameter& parameter : parameters) {
     if (parameter.required) {
-      line += ' ' + parameter_form(parameter);
+      const std::string form = parameter_form(parameter);
+      line += ' ' + form.substr(is_option(parameter) ? form.find(long_name(parameter)) : 0);
     } else if (!is_option(parameter)) {
       line += " [" + parameter_form(parameter) + ']';
     }

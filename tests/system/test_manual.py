@@ -1,0 +1,111 @@
+"""The manual's examples run, and its references are complete.
+
+In README.md's `console` blocks, each `$ weft` line is run against the daemon of `./dev run`, and each line shown must
+be printed. Numbers and blanks may differ, and `...` stands for anything.
+"""
+import os
+import re
+
+import pytest
+
+from control import DEMO
+from lab import BUILD, ROOT, WEFTD, free_port, run
+
+PAGES = sorted([*ROOT.glob("README.md"), *ROOT.glob("docs/*.md")])
+CODE = " ".join(span for page in PAGES for span in re.findall(r"```.*?```|`[^`]+`", page.read_text(), re.S))
+SOURCE = "".join(path.read_text() for path in ROOT.glob("app/**/*.cpp"))
+
+
+def blocks(page, language):
+    return [block for _, block in re.findall(rf"^( *)```{language}\n(.*?)^\1```", page.read_text(), re.M | re.S)]
+
+
+def is_printed(line, output):
+    def loosely(text):
+        return re.sub(r"\d[\d.]*( ?m?s\b)?", "0", " ".join(text.split()))
+    pattern = ".*".join(re.escape(loosely(part)) for part in line.split("..."))
+    return any(re.fullmatch(pattern, loosely(printed)) for printed in output.splitlines()) or not line.strip()
+
+
+@pytest.fixture
+def demo(lab):
+    config = re.sub(r"\b(9315|9316|8009)\b", lambda _: str(free_port()), (ROOT / "etc/demo.yaml").read_text())
+    daemon = lab.weftd("--sim", DEMO, config=config).wait_until_up()
+    (daemon.folder / "etc").symlink_to(ROOT / "etc")
+    return daemon
+
+
+def shell(daemon, command):
+    env = dict(os.environ, WEFT_STATE_DIR=str(daemon.state_dir), PATH=f"{BUILD}/bin:{os.environ['PATH']}")
+    done = run("sh", "-c", command, cwd=daemon.folder, env=env, check=False)
+    assert done.returncode in (0, 1), f"{command}: {done.stderr}"
+    return done.stdout + done.stderr
+
+
+def test_the_readmes_examples_run(demo):
+    examples = re.findall(r"^\$ (?:build/bin/)?(weft .*)\n((?:(?!\$ ).*\n)*)",
+                          "$ \n".join(blocks(ROOT / "README.md", "console")), re.M)
+    assert examples
+    for command, shown in examples:
+        # What the command before has caused may take a moment to show.
+        def prints_what_is_shown():
+            output = shell(demo, command)
+            missing = [line for line in shown.splitlines() if not is_printed(line, output)]
+            if missing:
+                print(f"{missing} is not in\n{output}")
+            return not missing
+        demo.wait_for(prints_what_is_shown, f"`{command}` to print what the README shows", 30)
+
+
+def test_what_dev_run_suggests_works(demo):
+    commands = re.findall(r"^  (weft .*)", (ROOT / "etc/demo.txt").read_text(), re.M)
+    assert len(commands) > 3 and all(shell(demo, command) for command in commands)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / file if file else page
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.M)
+            assert anchor in [re.sub(r"[^\w -]", "", heading).replace(" ", "-") for heading in headings]
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "yaml")], ids=lambda page: page.name)
+def test_configuration_examples_are_valid(page, tmp_path):
+    """A block whose first line is a comment that names a .yml file is another program's."""
+    for block in blocks(page, "yaml"):
+        if re.match(r"\s*#.*\.yml\b", block):
+            continue
+        # The files that an example names are the reader's own, so a stand-in takes their place.
+        def stand_in(match):
+            path = tmp_path / match[1]
+            path.write_text("a-secret-of-more-than-thirty-two-letters\n" if "secret" in match[1] else "")
+            path.chmod(0o600)
+            return f"{match[1]}: {path}"
+        text = re.sub(r"\b(\w*secret_file|partitions_file|node_name_map|plugin): [^\s,}]+", stand_in, block)
+        (tmp_path / "weft.yaml").write_text(text)
+        run(WEFTD, "--check-config", "--config", tmp_path / "weft.yaml")
+
+
+def test_the_command_reference_is_current():
+    assert (ROOT / "docs/commands.md").read_text() == (BUILD / "app/commands.md").read_text(), "run ./dev docs"
+
+
+def test_every_route_is_documented():
+    routes = set(re.findall(r'"(/v1/[a-z_/-]*[a-z])"', SOURCE))
+    assert "/v1/status" in routes
+    assert routes - set(re.findall(r"/v1/[a-z_/-]+", (ROOT / "docs/api.md").read_text())) == set()
+
+
+def test_every_configuration_key_is_documented():
+    keys = set(re.findall(r'"(\w+)"', " ".join(re.findall(r"\.allow\(\s*\{(.*?)\}\)", SOURCE, re.S))))
+    assert "sweep_interval" in keys
+    assert keys - set(re.findall(r"\w+", CODE)) == set()
+
+
+def test_every_field_of_the_status_is_documented(demo):
+    status = demo.status()
+    fields = {*status, *(field for part in status.values() if isinstance(part, dict) for field in part)}
+    assert fields - set(re.findall(r"`(\w+)`", (ROOT / "docs/api.md").read_text())) == set()
