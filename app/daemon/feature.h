@@ -29,7 +29,8 @@ struct Services {
   mad::AsioLoop& loop;
   Api& api;
   std::filesystem::path state_dir;
-  sm::EventSink record;  ///< To the log and to `weft events`. Call it on the event loop.
+  sm::EventSink record;                            ///< To the log and to `weft events`. Call it on the event loop.
+  std::function<std::vector<sm::Alarm>()> alarms;  ///< All but the manager's. Call it on the event loop.
   // These three are null under --no-sm.
   mad::Transactor* transactor = nullptr;
   sm::Ledger* ledger = nullptr;

@@ -3,6 +3,7 @@
 
 #include <spdlog/spdlog.h>
 
+#include <algorithm>
 #include <iostream>
 #include <nlohmann/json.hpp>
 
@@ -119,6 +120,7 @@ class Daemon {
                             .api = api_,
                             .state_dir = folder_.path(),
                             .record = record_,
+                            .alarms = [this] { return own_alarms(); },
                             .transactor = attachment_.transactor.get(),
                             .ledger = ledger_.get(),
                             .manager = manager_.get()};
@@ -144,19 +146,22 @@ class Daemon {
         "weftd has not finished its first sweep. Try again in a moment; `weft status` shows what it waits for.");
   }
 
+  std::vector<sm::Alarm> own_alarms() const {
+    std::vector<sm::Alarm> alarms;
+    for (const auto& feature : features_) std::ranges::move(feature->alarms(), std::back_inserter(alarms));
+    if (const std::string& failure = reloader_.failure(); !failure.empty()) {
+      alarms.push_back({"reload_refused", "The last reload was refused: " + failure});
+    }
+    return alarms;
+  }
+
   Json status() const {
     const std::string& engine = reloader_.config().manager.routing.engine;
     const sm::Status own = manager_ ? manager_->status() : sm::Status();
     Json json =
         manager_ ? status_json(&own, manager_->snapshot().get(), engine) : status_json(nullptr, nullptr, engine);
     json["simulated"] = attachment_.simulation != nullptr;
-    for (const auto& feature : features_) {
-      for (const auto& [kind, message] : feature->alarms())
-        json["alarms"].push_back({{"kind", kind}, {"message", message}});
-    }
-    if (const std::string& failure = reloader_.failure(); !failure.empty()) {
-      json["alarms"].push_back({{"kind", "reload_refused"}, {"message", "The last reload was refused: " + failure}});
-    }
+    for (const auto& [kind, message] : own_alarms()) json["alarms"].push_back({{"kind", kind}, {"message", message}});
     return json;
   }
 

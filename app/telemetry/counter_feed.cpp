@@ -11,8 +11,15 @@ namespace weft::app {
 constexpr int kSerialisingNiceness = 10;
 constexpr mad::Duration kLiveRateSpan = std::chrono::seconds(3);
 
+sm::Status whole_status(const Services& services) {
+  sm::Status status = services.manager != nullptr ? services.manager->status() : sm::Status();
+  for (sm::Alarm& alarm : services.alarms()) status.alarms.push_back(std::move(alarm));
+  return status;
+}
+
 CounterFeed::CounterFeed(const Services& services, const Config& config, std::shared_ptr<Doctor> doctor)
-    : loop_(services.loop),
+    : services_(services),
+      loop_(services.loop),
       manager_(*services.manager),
       doctor_(std::move(doctor)),
       recheck_(loop_),
@@ -99,7 +106,7 @@ void CounterFeed::publish(const std::shared_ptr<const exporter::Sample>& sample)
   published_series_ = config_.series;
   const auto made = std::make_shared<exporter::Sections>();
   in_background(
-      [this, made, sample, series = config_.series, snapshot = manager_.snapshot(), status = manager_.status()] {
+      [this, made, sample, series = config_.series, snapshot = manager_.snapshot(), status = whole_status(services_)] {
         exporter::Families out;
         add_sample_metrics(*sample, exporter::find_congestion(*sample, snapshot->tables.aligned_to(*sample->fabric)),
                            out);

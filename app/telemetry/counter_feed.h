@@ -8,6 +8,9 @@
 
 namespace weft::app {
 
+/// The manager's status, if there is one, with the rest of the daemon's alarms.
+sm::Status whole_status(const Services& services);
+
 /// Runs the poller when this daemon should poll, and keeps the bytes that scrapes are served from.
 /// Every call is made on the event loop.
 class CounterFeed {
@@ -41,6 +44,7 @@ class CounterFeed {
   void publish(const std::shared_ptr<const exporter::Sample>& sample);
   void in_background(mad::EventLoop::Job work, mad::EventLoop::Job then);
 
+  const Services& services_;
   mad::EventLoop& loop_;
   sm::Manager& manager_;
   std::shared_ptr<Doctor> doctor_;

@@ -67,6 +67,14 @@ void add_routing_metrics(const routing::Options& options, const routing::Routes&
 
 }  // namespace
 
+void add_alarm_metrics(const std::vector<sm::Alarm>& alarms, exporter::Families& out) {
+  out.gauge("weft_alarms", "Conditions that need an operator.").add(alarms.size());
+  std::set<std::string> kinds;
+  for (const sm::Alarm& alarm : alarms) kinds.insert(alarm.kind);
+  out.gauge("weft_alarm_info", "A kind of alarm that is raised.");
+  for (const std::string& kind : kinds) out.add(1, {{"kind", kind}});
+}
+
 void add_status_metrics(const sm::Status& status, exporter::Families& out) {
   using enum sm::ManagerState;
   out.gauge("weft_manager_state", "1 for the state that this manager is in.");
@@ -80,11 +88,6 @@ void add_status_metrics(const sm::Status& status, exporter::Families& out) {
                {"priority", std::to_string(status.priority)}});
   out.gauge("weft_manager_ready", "Whether the subnet is up, or as a standby or an observer, wholly seen.")
       .add(status.ready);
-  out.gauge("weft_alarms", "Conditions that need an operator.").add(status.alarms.size());
-  std::set<std::string> kinds;
-  for (const sm::Alarm& alarm : status.alarms) kinds.insert(alarm.kind);
-  out.gauge("weft_alarm_info", "A kind of alarm that is raised.");
-  for (const std::string& kind : kinds) out.add(1, {{"kind", kind}});
 
   const sm::ManagerStats& stats = status.stats;
   out.counter("weft_manager_state_changes_total", "Changes of this manager's state.").add(stats.state_changes);

@@ -11,6 +11,7 @@
 
 namespace weft::app {
 
+void add_alarm_metrics(const std::vector<sm::Alarm>& alarms, exporter::Families& out);
 void add_status_metrics(const sm::Status& status, exporter::Families& out);
 void add_snapshot_metrics(const sm::Snapshot& snapshot, exporter::Families& out);
 void add_transaction_metrics(const mad::TransactorStats& stats, exporter::Families& out);

@@ -66,7 +66,7 @@ class Telemetry final : public Feature {
   void add_fabric_routes() {
     Api& api = services_.api;
     api.get("/v1/doctor", [this, &api](const ApiCall& call) {
-      api.offload(call, [doctor = doctor_, snapshot = api.snapshot(), status = services_.manager->status(),
+      api.offload(call, [doctor = doctor_, snapshot = api.snapshot(), status = whole_status(services_),
                          sample = feed_->sample()] {
         return findings_json(*snapshot->fabric, doctor->round(*snapshot, status, sample.get(), true));
       });
@@ -124,10 +124,12 @@ class Telemetry final : public Feature {
     exporter::Families out;
     out.gauge("weft_build_info", "The version of weftd.").add(1, {{"version", WEFT_VERSION}});
     for (const MetricSource& source : *services_.metric_sources) source(out);
+    const sm::Status status = whole_status(services_);
+    add_alarm_metrics(status.alarms, out);
     std::shared_ptr<const sm::Snapshot> snapshot;
     exporter::Sections sections;
     if (const sm::Manager* manager = services_.manager) {
-      add_status_metrics(manager->status(), out);
+      add_status_metrics(status, out);
       add_transaction_metrics(services_.transactor->stats(), out);
       if (const auto* administrator = manager->administrator()) add_administration_metrics(administrator->stats(), out);
       feed_->add_metrics(out);

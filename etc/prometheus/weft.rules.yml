@@ -64,7 +64,7 @@ groups:
           description: "`weft verify` gives the details."
 
       - alert: WeftAlarm
-        expr: weft_alarm_info{kind!~"engine_fallback|foreign_master|management_loop|silent_nodes|two_masters|unreachable_hosts|unsafe_routes"}
+        expr: weft_alarm_info{kind!~"engine_fallback|foreign_master|management_loop|nvme_listener|silent_nodes|two_masters|unreachable_hosts|unsafe_routes"}
         for: 1m
         labels: {severity: critical}
         annotations:

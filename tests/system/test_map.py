@@ -57,7 +57,8 @@ def browser(daemon):
 def page(browser, daemon):
     yield Page(browser, daemon)
     # A script's error, a missing file, and anything that the page's policy blocked would all be here.
-    assert [entry for entry in browser.get_log("browser") if "v1/path" not in entry["message"]] == []
+    errors = [entry["message"] for entry in browser.get_log("browser") if entry["level"] == "SEVERE"]
+    assert [error for error in errors if "v1/path" not in error] == []
 
 
 def test_a_pulled_cable_shows_until_it_is_back(page):

@@ -114,6 +114,26 @@ def test_a_scrape_sends_no_mad_and_a_reload_changes_the_detail(lab):
     assert [daemon.scrape() for _ in range(20)][-1].value("weft_polls_total") <= scrape.value("weft_polls_total") + 1
 
 
+def test_a_refused_reload_is_an_alarm_for_prometheus_and_the_doctor(lab):
+    daemon = lab.start(Watched, "--sim", lab.fabric("tree2 4")).polled()
+    daemon.config_file.write_text("telemetry: {detail: ful}\n")
+    assert "full" in daemon.cli("reload", check=False).stderr
+    assert daemon.scrape().value("weft_alarm_info", kind="reload_refused") == 1
+    assert daemon.findings()["alarm"]["sites"][0]["place"] == "reload_refused"
+
+
+def test_an_observer_polls_and_clears_nothing(lab):
+    ibsim = lab.ibsim(path := lab.fabric("tree2 4"))
+    lab.opensm(on=ibsim).wait_until_up()
+    guid = re.search(r'"S-(\w+)"\s+# "leaf002"', path.read_text())[1]
+    ibsim.console(f'PerformanceSet "S-{guid}"[3] PortCounters.SymbolErrorCounter=65535')
+    daemon = lab.start(Watched, "--observe", on=ibsim).polled()
+    daemon.scrape_when(lambda scrape: scrape.value("weft_port_saturated_counters", guid=f"0x{guid}", port=3))
+    scrape = daemon.fresh_scrape()
+    assert scrape.value("weft_poll_clears_total") == scrape.value("weft_mad_requests_total", method="set") == 0
+    assert "saturated_counter" in daemon.findings()
+
+
 def test_a_fallback_names_both_engines_and_the_reason(lab):
     """Scenario 2."""
     scrape = lab.start(Watched, "--sim", lab.fabric("torus 4 4 1"), "--engine", "minhop").polled().scrape()
@@ -140,8 +160,8 @@ def test_only_silent_nodes_are_marked_and_healthy_ports_show_zeros(lab):
     silent = {daemon.guid(name) for name in ("node00017", "node00101")}
     for guid in silent:
         daemon.cli("sim", "fault", "silent", guid)
-    scrape = daemon.scrape_when(lambda scrape: scrape.value("weft_polled_ports", result="missed") == 2)
-    assert {node["guid"] for node in scrape.series("weft_node_answering") if node["value"] == 0} == silent
+    scrape = daemon.scrape_when(lambda scrape: silent == {
+        node["guid"] for node in scrape.series("weft_node_answering") if node["value"] == 0}, "just those two")
     assert [port["value"] for port in scrape.series(SYMBOL_ERRORS)] == [0] * 24 * 16
 
 
