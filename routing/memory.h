@@ -1,23 +1,22 @@
 #pragma once
 
 #include <memory>
+#include <vector>
 
-#include "routing/problem.h"
-#include "routing/routes.h"
+#include "routing/repair/home.h"
+#include "routing/repair/mending.h"
 
 namespace weft::routing {
 
-namespace proof {
-struct Proof;
-}
-namespace repair {
-struct State;
-}
-
 struct PlanMemory {
-  Options options;
-  std::shared_ptr<const proof::Proof> proof;
-  std::shared_ptr<const repair::State> repair;
+  repair::Standing standing;
+  std::shared_ptr<const repair::Home> home;
+  /// The plans from before the latest pieces of damage, oldest first. Theirs are empty.
+  std::vector<Routes> earlier;
 };
+
+/// `routes` with the tables, lanes and verdict of `standing`. Without a `home`, those tables become it.
+Routes settled(Routes routes, repair::Standing standing, std::shared_ptr<const repair::Home> home = nullptr,
+               std::vector<Routes> earlier = {});
 
 }  // namespace weft::routing

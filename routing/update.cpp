@@ -102,7 +102,7 @@ class WaveMaker {
   void find_proof() {
     proof_ = target_.memory == nullptr
                  ? std::make_shared<proof::Proof>(proof::prove(problem_, target_.tables, target_.lanes, 0))
-                 : reprove(target_.memory->proof, problem_, target_.tables, target_.lanes, 0);
+                 : reprove(target_.memory->standing.proof, problem_, target_.tables, target_.lanes, 0);
   }
 
   bool finished() const {

@@ -1,8 +1,5 @@
 #include "routing/proof/inspector.h"
 
-#include <algorithm>
-#include <thread>
-
 namespace weft::routing::proof {
 
 Inspector::Inspector(const Wiring& wiring, const Lanes* lanes)
@@ -69,11 +66,6 @@ void Inspector::absorb(const Inspector& other) {
   counts.forwarding_loop |= other.counts.forwarding_loop;
   needlessly_broken |= other.needlessly_broken;
   if (other.first_fault && (!first_fault || *other.first_fault < *first_fault)) first_fault = other.first_fault;
-}
-
-int proof_threads(int wanted) {
-  constexpr int kMostThreads = 8;
-  return std::clamp(wanted > 0 ? wanted : static_cast<int>(std::thread::hardware_concurrency()), 1, kMostThreads);
 }
 
 std::vector<PortRef> ports_at(const Wiring& wiring, std::span<const Slot> slots) {

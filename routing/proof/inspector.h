@@ -38,9 +38,6 @@ class Inspector {
   Tracer tracer_;
 };
 
-/// The threads that a proof uses: each has a copy of the turns, so more would cost more than they save.
-int proof_threads(int wanted);
-
 /// The ports behind `slots`.
 std::vector<PortRef> ports_at(const Wiring& wiring, std::span<const Slot> slots);
 

@@ -2,9 +2,6 @@
 
 #include <algorithm>
 
-#include "routing/proof/inspector.h"
-#include "routing/workers.h"
-
 namespace weft::routing::proof {
 namespace {
 
@@ -142,7 +139,7 @@ bool is_worth_threads(const Mixture& mixture, const Shortcut* shortcut) {
 }  // namespace
 
 MixtureVerdict check_mixture(const Mixture& mixture, const Shortcut* shortcut) {
-  const Workers workers(is_worth_threads(mixture, shortcut) ? proof_threads(0) : 1);
+  const Workers workers = workers_for(mixture.before, is_worth_threads(mixture, shortcut) ? 0 : 1);
   std::vector<MixtureWalker> walkers;
   walkers.reserve(workers.count());
   while (walkers.size() < workers.count()) walkers.emplace_back(mixture, shortcut);

@@ -1,51 +1,22 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cstring>
 
 #include "routing/proof/inspector.h"
 #include "routing/proof/proof.h"
 #include "routing/verifier.h"
-#include "routing/workers.h"
 
 namespace weft::routing::proof {
 namespace {
-
-/// One block of every row, side by side, so that following its 64 LIDs stays within the cache.
-class BlockCopy {
- public:
-  explicit BlockCopy(NodeIndex switches) : entries_(size_t{switches} * kLidsPerBlock) {
-    for (size_t at = 0; at < switches; ++at) rows_.push_back(&entries_[at * kLidsPerBlock]);
-  }
-
-  void load(const Rows& rows, size_t block) {
-    for (NodeIndex at = 0; at < rows.count(); ++at) {
-      std::memcpy(&entries_[size_t{at} * kLidsPerBlock], rows.data(at) + block * kLidsPerBlock, kLidsPerBlock);
-    }
-  }
-  Column column(size_t lid) const { return {rows_.data(), lid % kLidsPerBlock}; }
-
- private:
-  std::vector<uint8_t> entries_;
-  std::vector<const uint8_t*> rows_;
-};
 
 Inspector inspect_everything(const Proof& proof, int threads) {
   const Wiring& wiring = proof.wiring;
   const Rows rows(proof.tables.rows, std::max(longest_row(proof.tables), wiring.destinations.size()));
   const Upstream switches(wiring);
-  constexpr size_t kEntriesWorthAThread = 100'000;
-  const Workers workers(rows.blocks() * kLidsPerBlock * wiring.size() < kEntriesWorthAThread ? 1
-                                                                                             : proof_threads(threads));
+  const Workers workers = workers_for(rows, threads);
   std::vector<Inspector> inspectors(workers.count(), Inspector(wiring, proof.lanes.get()));
-  std::vector<BlockCopy> copies;
-  copies.reserve(workers.count());
-  while (copies.size() < workers.count()) copies.emplace_back(wiring.size());
-  workers.run(rows.blocks(), [&](size_t block, size_t worker) {
-    copies[worker].load(rows, block);
-    for (size_t lid = std::max<size_t>(block * kLidsPerBlock, 1); lid < (block + 1) * kLidsPerBlock; ++lid) {
-      inspectors[worker].inspect(lid, copies[worker].column(lid), switches.all());
-    }
+  for_each_column(rows, workers, [&](size_t lid, Column column, size_t worker) {
+    inspectors[worker].inspect(lid, column, switches.all());
   });
   for (size_t i = 1; i < inspectors.size(); ++i) inspectors[0].absorb(inspectors[i]);
   return std::move(inspectors[0]);

@@ -42,14 +42,22 @@ CycleFinder::CycleFinder(const Wiring& wiring)
 }
 
 std::vector<Slot> CycleFinder::find(const Turns& turns) {
-  for (int lane = 0; lane < turns.lanes(); ++lane) {
-    unfinished_ = cabled_;
-    for (size_t word = 0; word < unfinished_.size(); ++word) {
-      const auto base = static_cast<Slot>(wiring_.first[word / words_] + word % words_ * 64);
-      while (unfinished_[word] != 0) {
-        std::vector<Slot> cycle = search(turns, lane, base + std::countr_zero(unfinished_[word]));
-        if (!cycle.empty()) return cycle;
-      }
+  std::vector<Slot> cycle;
+  for (int lane = 0; cycle.empty() && lane < turns.lanes(); ++lane) cycle = search_lane(turns, lane, nullptr);
+  return cycle;
+}
+
+bool CycleFinder::sort(const Turns& turns, int lane, std::vector<Slot>& sorted) {
+  return search_lane(turns, lane, &sorted).empty();
+}
+
+std::vector<Slot> CycleFinder::search_lane(const Turns& turns, int lane, std::vector<Slot>* finished) {
+  unfinished_ = cabled_;
+  for (size_t word = 0; word < unfinished_.size(); ++word) {
+    const auto base = static_cast<Slot>(wiring_.first[word / words_] + word % words_ * 64);
+    while (unfinished_[word] != 0) {
+      std::vector<Slot> cycle = search(turns, lane, base + std::countr_zero(unfinished_[word]), finished);
+      if (!cycle.empty()) return cycle;
     }
   }
   return {};
@@ -61,7 +69,7 @@ bool CycleFinder::finds_from(const Turns& turns, int lane, Slot exit) {
   return !search(turns, lane, exit).empty();
 }
 
-std::vector<Slot> CycleFinder::search(const Turns& turns, int lane, Slot root) {
+std::vector<Slot> CycleFinder::search(const Turns& turns, int lane, Slot root, std::vector<Slot>* finished) {
   path_.assign(1, root);
   on_path_[root] = 1;
   while (!path_.empty()) {
@@ -75,6 +83,7 @@ std::vector<Slot> CycleFinder::search(const Turns& turns, int lane, Slot root) {
       const unsigned port = wiring_.port_of(near);
       unfinished_[near.node * words_ + port / 64] &= ~(uint64_t{1} << (port % 64));
       on_path_[near.slot] = 0;
+      if (finished != nullptr) finished->push_back(near.slot);
       path_.pop_back();
       ++work_;
       continue;

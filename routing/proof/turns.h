@@ -48,13 +48,16 @@ class CycleFinder {
 
   /// The exits that form a cycle on any lane, in order; empty if there is none.
   std::vector<Slot> find(const Turns& turns);
+  /// Lists the exits to switches, each after all those that it waits for. False if there is a cycle.
+  bool sort(const Turns& turns, int lane, std::vector<Slot>& sorted);
   /// Whether a cycle can be reached from one exit.
   bool finds_from(const Turns& turns, int lane, Slot exit);
   /// The exits that all searches so far have visited.
   uint64_t work() const { return work_; }
 
  private:
-  std::vector<Slot> search(const Turns& turns, int lane, Slot root);
+  std::vector<Slot> search_lane(const Turns& turns, int lane, std::vector<Slot>* finished);
+  std::vector<Slot> search(const Turns& turns, int lane, Slot root, std::vector<Slot>* finished = nullptr);
 
   const Wiring& wiring_;
   size_t words_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 #include <numeric>
+#include <thread>
 
 namespace weft::routing::proof {
 
@@ -29,6 +30,28 @@ bool Rows::same_block(const Rows& other, NodeIndex at, size_t block) const {
 void Rows::replace(NodeIndex at, TableRow row) {
   data_[at] = row->data();
   rows_[at] = std::move(row);
+}
+
+Workers workers_for(const Rows& rows, int threads) {
+  constexpr size_t kBlocksWorthAThread = 2000;
+  constexpr int kMostThreads = 8;
+  if (rows.blocks() * rows.count() < kBlocksWorthAThread) return Workers(1);
+  return Workers(std::clamp(threads > 0 ? threads : static_cast<int>(std::thread::hardware_concurrency()), 1, kMostThreads));
+}
+
+void for_each_column(const Rows& rows, const Workers& workers, const std::function<void(size_t, Column, size_t)>& visit) {
+  workers.run(rows.blocks(), [&](size_t block, size_t worker) {
+    std::vector<uint8_t> entries(size_t{rows.count()} * kLidsPerBlock);
+    std::vector<const uint8_t*> copies(rows.count());
+    for (NodeIndex at = 0; at < rows.count(); ++at) {
+      uint8_t* copy = &entries[size_t{at} * kLidsPerBlock];
+      std::memcpy(copy, rows.data(at) + block * kLidsPerBlock, kLidsPerBlock);
+      copies[at] = copy;
+    }
+    for (size_t lid = std::max<size_t>(block * kLidsPerBlock, 1); lid < (block + 1) * kLidsPerBlock; ++lid) {
+      visit(lid, {copies.data(), lid % kLidsPerBlock}, worker);
+    }
+  });
 }
 
 size_t longest_row(const Tables& tables) {
@@ -65,15 +88,17 @@ std::span<const NodeIndex> Upstream::at_least(std::span<const NodeIndex> seeds, 
 }
 
 std::span<const NodeIndex> Upstream::exactly(std::span<const NodeIndex> seeds, Column column) {
-  gather(seeds, column, column, wiring_.size());
+  gather(seeds, column, column, SIZE_MAX);
   return found_;
 }
 
 bool Upstream::gather(std::span<const NodeIndex> seeds, Column a, Column b, size_t limit) {
   if (seeds.size() > limit) return false;
   marks_.clear();
-  found_.assign(seeds.begin(), seeds.end());
-  for (const NodeIndex seed : seeds) marks_.add(seed);
+  found_.clear();
+  for (const NodeIndex seed : seeds) {
+    if (marks_.add(seed)) found_.push_back(seed);
+  }
   for (size_t i = 0; i < found_.size(); ++i) {
     if (found_.size() > limit) return false;
     for (Slot slot = wiring_.first[found_[i]]; slot < wiring_.first[found_[i] + 1]; ++slot) {

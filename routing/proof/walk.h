@@ -3,12 +3,14 @@
 // Following the tables towards one LID at a time.
 
 #include <cstdint>
+#include <functional>
 #include <span>
 #include <utility>
 #include <vector>
 
 #include "routing/proof/turns.h"
 #include "routing/routes.h"
+#include "routing/workers.h"
 
 namespace weft::routing::proof {
 
@@ -38,6 +40,11 @@ class Rows {
   std::vector<const uint8_t*> data_;
   size_t size_;
 };
+
+/// The threads for a pass over all of `rows`. Each has a copy of the turns, so many would cost more than they save.
+Workers workers_for(const Rows& rows, int threads);
+/// Calls `visit(lid, column, worker)` for every LID, a block at a time so that the entries stay in the cache.
+void for_each_column(const Rows& rows, const Workers& workers, const std::function<void(size_t, Column, size_t)>& visit);
 
 /// The size of the longest row.
 size_t longest_row(const Tables& tables);
