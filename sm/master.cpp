@@ -234,12 +234,17 @@ mad::Task Master::apply(Pass& pass) {
   policy_ = plan_policy(settings.policy, settings.routing.roles, planned_, planned_->origin(), pass.routes->lanes.get(),
                         policy_.get());
 
+  // A step that fails ends the pass. This manager may be cut off and replaced, so it reads before it writes again.
   co_await ports.write_addresses();
   // A node that reboots from here on is back in Init, so it cannot be activated without its P_Keys and tables.
-  co_await ports.arm();
-  co_await policy_writer_.apply(policy_);
-  ports.hold_back(policy_writer_.unfinished());
-  co_await write_tables(pass, tables, ports);
+  if (!ports.failed()) co_await ports.arm();
+  bool going_on = !ports.failed();
+  if (going_on) {
+    co_await policy_writer_.apply(policy_);
+    ports.hold_back(policy_writer_.unfinished());
+    going_on = follow_up_policy();
+  }
+  if (going_on) co_await write_tables(pass, tables, ports);
   pass.blocks = tables.blocks_written();
   pass.switches = tables.switches_written();
   // A host must find the SA ready for it the moment that its port is Active.
@@ -249,16 +254,20 @@ mad::Task Master::apply(Pass& pass) {
   }
   publish(pass);
   if (pass.complete) co_await ports.announce();
-
-  for (const PortKey port : policy_writer_.unfinished()) {
-    // It may have fallen silent, and then it must not be asked for ever.
-    if (SurveyedNode* node = context_.survey.find(port.node); node != nullptr && node->writable()) {
-      ++node->failed_writes;
-      context_.agenda.request().ports.insert(port);
-    }
-  }
   pass.complete &= !ports.failed();
   if (!pass.complete) reconcile_after(kRetryAfter);
+}
+
+/// False if the policy failed on a node that was thought to answer.
+bool Master::follow_up_policy() {
+  std::set<Guid> failed;
+  for (const PortKey port : policy_writer_.unfinished()) {
+    SurveyedNode* node = context_.survey.find(port.node);
+    if (node == nullptr || !node->writable()) continue;
+    if (failed.insert(port.node).second) ++node->failed_writes;
+    context_.agenda.request().ports.insert(port);
+  }
+  return failed.empty();
 }
 
 /// Even if the survey has not changed by then.

@@ -62,6 +62,7 @@ class Master {
   mad::Task run();
   mad::Task observe();
   mad::Task reconcile(Pass& pass);
+  bool follow_up_policy();
   void reconcile_after(mad::Duration delay);
   mad::Task assign_lids();
   mad::Task wait_for_disk();

@@ -70,8 +70,9 @@ mad::Task PortWriter::announce() {
 }
 
 bool PortWriter::hosts_to_activate() const {
-  return std::ranges::any_of(survey_.nodes(), [](const SurveyedNode* node) {
-    return !node->is_switch() && std::ranges::count(node->model.ports, PortState::Armed, &Port::state) > 0;
+  return std::ranges::any_of(survey_.nodes(), [this](const SurveyedNode* node) {
+    return std::ranges::any_of(node->model.ports,
+                               [&](const Port& port) { return can_activate(*node, port.number, true); });
   });
 }
 

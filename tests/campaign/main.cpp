@@ -17,17 +17,19 @@ int main(int argc, char** argv) {
     if (at < words.size()) std::from_chars(words[at].begin(), words[at].end(), value);
     return value;
   };
-  const bool replay = !words.empty() && words[0] == "replay";
-  const uint32_t first = number(replay ? 1 : 0);
+  using weft::testing::Detail;
+  const std::string_view verb = words.empty() ? "" : words[0];
+  const Detail detail = verb == "replay" ? Detail::Events : verb == "trace" ? Detail::Writes : Detail::None;
+  const uint32_t first = number(detail == Detail::None ? 0 : 1);
   const uint32_t last = number(1);
   if (words.size() != 2 || first == 0 || last < first) {
-    fmt::print(stderr, "usage: campaign FIRST_SEED LAST_SEED | campaign replay SEED\n");
+    fmt::print(stderr, "usage: campaign FIRST_SEED LAST_SEED | campaign replay|trace SEED\n");
     return 2;
   }
   spdlog::set_level(spdlog::level::off);
   uint64_t failed = 0, faults = 0, writes = 0;
   for (uint32_t seed = first; seed <= last; ++seed) {
-    const weft::testing::TrialResult result = weft::testing::run_trial(seed, replay);
+    const weft::testing::TrialResult result = weft::testing::run_trial(seed, detail);
     faults += result.faults;
     writes += result.writes_judged;
     if (result.failure.empty()) continue;

@@ -20,8 +20,8 @@ constexpr auto kTimeToRecover = seconds(180);
 
 class Trial {
  public:
-  Trial(uint32_t seed, bool verbose)
-      : verbose_(verbose),
+  Trial(uint32_t seed, Detail detail)
+      : verbose_(detail != Detail::None),
         calm_(seed % 4 == 0),
         draws_(seed),
         shape_(kShapes[draws_.below(kShapes.size())]),
@@ -41,6 +41,12 @@ class Trial {
     if (chance(25)) settings_.keys.current = {.secret = "a shared secret"};
     set_partitions();
     witness_.lids_are_remembered = seats_.size() == 1;
+    if (detail == Detail::Writes) {
+      witness_.onlooker = [this](const sim::AppliedSet& set) {
+        say(fmt::format("    {} sets {:#x}/{:#x} on {}: {:02x}", name(set.sender), set.attribute, set.modifier,
+                        name(set.target), fmt::join(std::span(set.data).first(44), "")));
+      };
+    }
     say(fmt::format("{}, {}, {} managers", shape_, calm_ ? "calm" : "storm", seats_.size()));
   }
 
@@ -341,9 +347,9 @@ class Trial {
 
 }  // namespace
 
-TrialResult run_trial(uint32_t seed, bool verbose) {
+TrialResult run_trial(uint32_t seed, Detail detail) {
   try {
-    return Trial(seed, verbose).run();
+    return Trial(seed, detail).run();
   } catch (const std::exception& error) {
     return {fmt::format("uncaught exception: {}", error.what())};
   }

@@ -5,6 +5,8 @@
 
 namespace weft::testing {
 
+enum class Detail : uint8_t { None, Events, Writes };
+
 struct TrialResult {
   std::string failure;  ///< Empty if every promise held.
   uint64_t faults = 0;
@@ -12,7 +14,7 @@ struct TrialResult {
 };
 
 /// One seed's life of a subnet. Every fourth is calm: one fault at a time, and no working path may break. The others
-/// are storms. `verbose` prints each fault and event.
-TrialResult run_trial(uint32_t seed, bool verbose);
+/// are storms. `detail` says what is printed on the way.
+TrialResult run_trial(uint32_t seed, Detail detail);
 
 }  // namespace weft::testing

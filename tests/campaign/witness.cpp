@@ -62,13 +62,14 @@ void Witness::accuse(const std::string& what) {
 void Witness::judge(const sim::AppliedSet& set) {
   namespace attribute = mad::attribute;
   ++writes_judged_;
+  if (onlooker) onlooker(set);
   const bool port_info = set.attribute == attribute::kPortInfo;
   if (port_info) judge_lid(set);
   if (port_info || set.attribute == attribute::kPKeyTable) judge_partitions(set.target);
   if (!port_info && set.attribute != attribute::kLinearForwardingTable && set.attribute != attribute::kSwitchInfo)
     return;
 
-  Pairs working = judge_routes();
+  const Pairs working = judge_routes();
   if (!guarded_) return;
   if (disruptions() == disruptions_before_) {
     const auto fabric = rig_.network.fabric();
@@ -78,7 +79,7 @@ void Witness::judge(const sim::AppliedSet& set) {
                          fabric->name(fabric->find(from)), fabric->name(fabric->find(to))));
     }
   }
-  guarded_ = std::move(working);
+  std::erase_if(*guarded_, [&](const auto& pair) { return !working.contains(pair); });
 }
 
 Witness::Pairs Witness::judge_routes() {

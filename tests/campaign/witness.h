@@ -19,6 +19,9 @@ class Witness {
   /// Whether a port that has lost its LID must get the same again: true where one ledger has seen everything.
   bool lids_are_remembered = false;
 
+  /// Is told of each Set before it is judged.
+  std::function<void(const sim::AppliedSet&)> onlooker;
+
   /// From now on a working path must not break, unless the update is announced as disruptive. The managers must
   /// have heard of every fault but the last.
   void guard_working_paths();
