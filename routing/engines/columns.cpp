@@ -10,10 +10,9 @@ Columns::Columns(const Graph& graph)
       cells_(std::make_unique_for_overwrite<uint8_t[]>((graph.size() + graph.targets.size()) * graph.size())) {}
 
 int Columns::shared_with_siblings(uint32_t target, Switch at, Channel exit) const {
-  constexpr int kRemembered = 15;
   int shared = 0;
   uint32_t sibling = graph_.targets[target].sibling;
-  for (int i = 0; i < kRemembered && sibling != kNone; ++i, sibling = graph_.targets[sibling].sibling) {
+  for (int i = 0; i < kRememberedSiblings && sibling != kNone; ++i, sibling = graph_.targets[sibling].sibling) {
     const Channel taken = graph_.first[at] + of_target(sibling)[at];
     shared += (taken == exit) + (graph_.to[taken] == graph_.to[exit]);
   }

@@ -8,6 +8,8 @@
 namespace weft::routing::engine {
 namespace {
 
+constexpr float kNever = std::numeric_limits<float>::infinity();
+
 class PathSearch {
  public:
   PathSearch(const Graph& graph, Dependencies& dependencies, Columns& columns)
@@ -39,6 +41,9 @@ class PathSearch {
   }
 
  private:
+  /// Keeping apart from the host's earlier LIDs comes before the price.
+  using Offer = std::pair<int, float>;
+
   Channel exit_of(Switch at) const { return graph_.first[at] + column_[at]; }
 
   void take_up(uint32_t target) {
@@ -87,11 +92,38 @@ class PathSearch {
     const Switch start = graph_.from(exit);
     float sum = price(exit, flow);
     for (Switch at = graph_.to[exit]; at != goal_; at = graph_.to[exit_of(at)]) {
-      if (at == start) return std::numeric_limits<float>::infinity();
+      if (at == start) return kNever;
       sum += price(exit_of(at), flow);
     }
-    const bool has_siblings = graph_.targets[target_].offset > 0;
-    return has_siblings ? sum * static_cast<float>(1 + columns_.shared_with_siblings(target_, start, exit)) : sum;
+    return sum;
+  }
+
+  /// The cables that the host's earlier LIDs take from the hosts on `from`.
+  void list_sibling_cables(Switch from) {
+    sibling_cables_.clear();
+    if (graph_.hosts[from] == 0) return;
+    uint32_t sibling = graph_.targets[target_].sibling;
+    for (int i = 0; i < kRememberedSiblings && sibling != kNone; ++i, sibling = graph_.targets[sibling].sibling) {
+      const ConstColumn column = columns_.of_target(sibling);
+      for (Switch at = from; at != goal_; at = graph_.to[sibling_cables_.back()]) {
+        sibling_cables_.push_back(graph_.first[at] + column[at]);
+      }
+    }
+  }
+
+  int shared_cables(Channel exit) const {
+    if (sibling_cables_.empty()) return 0;
+    auto shared = std::ranges::count(sibling_cables_, exit);
+    for (Switch at = graph_.to[exit]; at != goal_; at = graph_.to[exit_of(at)]) {
+      shared += std::ranges::count(sibling_cables_, exit_of(at));
+    }
+    return static_cast<int>(shared);
+  }
+
+  Offer offer_of(Channel exit, int32_t flow) const {
+    const float price = price_from(exit, flow);
+    if (price == kNever) return {std::numeric_limits<int>::max(), price};
+    return {shared_cables(exit), price};
   }
 
   void push(Switch from, int32_t flow) {
@@ -132,12 +164,14 @@ class PathSearch {
       if (flow_[at] == 0) continue;
       // The stored costs age as entries move, so they only pick the exits that are worth an exact look.
       const Channel present = exit_of(at);
-      const float to_beat = 0.9F * (prices_[present] + cost_[graph_.to[present]]);
+      list_sibling_cables(at);
+      const bool shares = shared_cables(present) > 0;
+      const float to_beat = shares ? kNever : 0.9F * (prices_[present] + cost_[graph_.to[present]]);
       offers_.clear();
       for (const Channel exit : graph_.exits(at)) {
         const Switch next = graph_.to[exit];
         if (prices_[exit] + cost_[next] >= to_beat) continue;
-        if (next == goal_ || !dependencies_.refused({exit, exit_of(next)})) offers_.emplace_back(0, exit);
+        if (next == goal_ || !dependencies_.refused({exit, exit_of(next)})) offers_.emplace_back(Offer{}, exit);
       }
       if (!offers_.empty()) take_best_offer(at);
       cost_[at] = prices_[exit_of(at)] + cost_[graph_.to[exit_of(at)]];
@@ -148,8 +182,8 @@ class PathSearch {
     const int32_t flow = flow_[at];
     push(at, -flow);
     const Channel present = exit_of(at);
-    const float to_beat = price_from(present, flow);
-    for (auto& [offer, exit] : offers_) offer = price_from(exit, flow);
+    const Offer to_beat = offer_of(present, flow);
+    for (auto& [offer, exit] : offers_) offer = offer_of(exit, flow);
     std::ranges::sort(offers_);
     for (const auto& [offer, exit] : offers_) {
       if (offer >= to_beat) break;
@@ -192,7 +226,8 @@ class PathSearch {
   std::vector<std::vector<Switch>> orders_;
   std::vector<uint8_t> listed_;
   std::vector<Turn> turns_;
-  std::vector<std::pair<float, Channel>> offers_;
+  std::vector<Channel> sibling_cables_;
+  std::vector<std::pair<Offer, Channel>> offers_;
 };
 
 }  // namespace

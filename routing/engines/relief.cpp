@@ -107,18 +107,18 @@ class Relief {
   }
 
   void choose_exit(const WaysTo& ways, Switch at, int32_t flow) {
-    const bool has_siblings = graph_.targets[target_].offset > 0;
     const Channel present = exit_of(at);
+    const int shared = columns_.shared_with_siblings(target_, at, present);
     double best = std::numeric_limits<double>::infinity();
     for (const Channel exit : graph_.exits(at)) {
       if (!ways.allows(at, exit) || price(exit, flow) >= best) continue;
+      if (columns_.shared_with_siblings(target_, at, exit) > shared) continue;
       // The entries of switches that carry nothing towards this target are free to change.
       const Switch next = graph_.to[exit];
       if (thorough_ && next != goal_ && flow_[next] == 0 && std::exchange(aimed_[next], target_) != target_) {
         choose_exit(ways, next, flow);
       }
-      double offer = price_from(exit, flow) * (exit == present ? 0.99 : 1);
-      if (has_siblings) offer *= 1 + 8 * columns_.shared_with_siblings(target_, at, exit);
+      const double offer = price_from(exit, flow) * (exit == present ? 0.99 : 1);
       if (offer >= best) continue;
       best = offer;
       column_[at] = static_cast<uint8_t>(exit - graph_.first[at]);
