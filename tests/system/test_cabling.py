@@ -41,7 +41,7 @@ def test_missing_extra_and_swapped_cables_are_listed_by_name(tmp_path):
     table().encode(),
     table().replace("\n", "\r\n").encode("utf-8-sig"),
     table().replace(",", "\t").encode("utf-16"),
-    table('"{}";{},0;"{}";{},0;3 m', "Hall 2, row B;;;;\n;;;;\nSource Device;Source Port;Dest Device;Dest Port;Length\n")
+    table('"{}";{},0;"{}";{},0;3 m', "Hall 2, B;;;;\n;;;;\nSource Device;Source Port;Dest Device;Dest Port;Length\n")
     .encode(),
     table("{3},{2},{1},{0}", "sep=,\n# Checked in May\nB Port,B Name,A Port,A Name\n").upper().encode(),
     table(" {} , Port {} , {} , P{} ", "").encode(),

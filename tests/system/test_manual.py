@@ -78,6 +78,7 @@ def test_configuration_examples_are_valid(page, tmp_path):
     for block in blocks(page, "yaml"):
         if re.match(r"\s*#.*\.yml\b", block):
             continue
+
         # The files that an example names are the reader's own, so a stand-in takes their place.
         def stand_in(match):
             path = tmp_path / match[1]

@@ -49,7 +49,8 @@ def test_the_package_depends_on_every_library_that_it_loads(package, root):
 def test_installing_starts_and_enables_nothing(root):
     assert re.findall(r"systemctl (\S+)", (root / "DEBIAN/postinst").read_text()) == ["daemon-reload"]
     assert list(root.rglob("*.wants")) == []
-    run(root / "usr/bin/weftd", "--check-config", "--config", root / (root / "DEBIAN/conffiles").read_text()[1:].strip())
+    configuration = (root / "DEBIAN/conffiles").read_text().strip()
+    run(root / "usr/bin/weftd", "--check-config", "--config", f"{root}{configuration}")
 
 
 @pytest.mark.parametrize("unit", ["weftd", "weftd@"])
@@ -64,7 +65,8 @@ def test_systemd_accepts_the_units_and_finds_them_hardened(root, tmp_path, unit)
 
 @pytest.mark.parametrize("page, sample", [("man1/weft.1", "weft port disable"), ("man8/weftd.8", "--check-config")])
 def test_the_manual_pages_render(root, page, sample):
-    done = run("groff", "-man", "-ww", "-Tascii", "-P-cbou", input=run("zcat", root / f"usr/share/man/{page}.gz").stdout)
+    source = run("zcat", root / f"usr/share/man/{page}.gz").stdout
+    done = run("groff", "-man", "-ww", "-Tascii", "-P-cbou", input=source)
     assert sample in done.stdout and done.stderr == ""
 
 
