@@ -1,5 +1,6 @@
 // MADs into the simulator's agents, into a manager, and into its subnet administrator.
 
+#include "fabric/topology_file.h"
 #include "fuzz/target.h"
 #include "sm/rig.h"
 #include "sm/sa/wire.h"
@@ -12,7 +13,11 @@ using namespace mad::attribute;
 using std::chrono::milliseconds;
 using testing::WireProbe;
 
-constexpr const char* kSmallFabric = "tree2 4";
+/// Two hosts and two switches, since most targets bring it up afresh for each input.
+const Fabric& small_fabric() {
+  static const Fabric kFabric = read_topology(project_file("tests/mad/suite.net"));
+  return kFabric;
+}
 
 /// A destination LID, then a whole MAD.
 void send_mad(mad::Transport& from, Input& input) {
@@ -24,7 +29,7 @@ void send_mad(mad::Transport& from, Input& input) {
 }
 
 void into_simulator(Input input) {
-  testing::Rig rig(kSmallFabric);
+  testing::Rig rig(small_fabric());
   const PortKey port = rig.network.default_port();
   rig.network.bring_up(port);
   const auto client = rig.network.attach(port);
@@ -34,7 +39,7 @@ void into_simulator(Input input) {
     rig.loop.run_for(milliseconds(1));
   }
   rig.network.tables();
-  for (const Lid to : {Lid{5}, kFirstMulticastLid}) rig.network.deliver({port, to});
+  for (const Lid to : {Lid{4}, kFirstMulticastLid}) rig.network.deliver({port, to});
 }
 
 std::vector<std::string> simulator_seeds() {
@@ -54,7 +59,7 @@ struct Forgery {
 
 /// The fabric lies to a manager while it brings the subnet up, and again while it repairs a cut.
 void lies_to_manager(Input input) {
-  testing::Rig rig(kSmallFabric);
+  testing::Rig rig(small_fabric());
   const PortKey port = rig.start().port;
   auto next = input.take<Forgery>();
   rig.network.set_filter([&](sim::Transit& transit) {
@@ -66,17 +71,17 @@ void lies_to_manager(Input input) {
     return sim::Verdict::Pass;
   });
   rig.loop.run_for(milliseconds(1000));
-  rig.network.unplug(rig.port("leaf001", 3));
+  rig.network.unplug(rig.port("near", 3));
   rig.loop.run_for(milliseconds(1000));
   rig.network.set_filter({});
 }
 
 /// Traps, SMInfo and anything else that a host may send to a master.
 void into_manager(Input input) {
-  testing::Rig rig(kSmallFabric);
+  testing::Rig rig(small_fabric());
   rig.start();
   rig.loop.run_for(milliseconds(100));
-  const auto client = rig.network.attach(rig.port("node00001"));
+  const auto client = rig.network.attach(rig.port("right"));
   while (!input.empty()) {
     send_mad(*client, input);
     rig.loop.run_for(milliseconds(100));
@@ -84,7 +89,7 @@ void into_manager(Input input) {
 }
 
 std::vector<std::string> manager_seeds() {
-  testing::Rig rig(kSmallFabric);
+  testing::Rig rig(small_fabric());
   const auto manager = static_cast<uint8_t>(rig.lid(rig.bring_up().port));
   std::vector<std::string> seeds;
   for (const uint32_t number : {128, 129, 144, 256, 257}) {
@@ -104,7 +109,7 @@ std::vector<std::string> manager_seeds() {
 
 /// One subnet serves every input, as one serves every host, so groups and services build up.
 struct AdministeredSubnet {
-  testing::Rig rig{kSmallFabric};
+  testing::Rig rig{"tree2 4"};
   Lid manager = rig.lid(rig.bring_up().port);
   PortKey host = rig.port("node00003");
   std::unique_ptr<sim::Client> client = rig.network.attach(host);

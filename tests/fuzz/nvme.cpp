@@ -1,6 +1,7 @@
 // NVMe/TCP PDUs and capsules into a discovery controller on loopback, and the data of registrations.
 
 #include <netinet/in.h>
+#include <openssl/crypto.h>
 
 #include "discovery/chap.h"
 #include "discovery/records.h"
@@ -21,12 +22,16 @@ discovery::Entry example_entry() {
 }
 
 void talk_to_controller(std::string_view bytes) {
+  // First, so that OpenSSL cleans up only after the service's threads have ended.
+  OPENSSL_init_crypto(OPENSSL_INIT_LOAD_CONFIG, nullptr);
   static discovery::Service service(
-      {.listen = {{discovery::Transport::Tcp, "127.0.0.1", 0}},
-       .entries = {example_entry()},
-       .hosts = {{std::string(kOpenHost), {.may_register = {"*"}}},
-                 {std::string(kKeyedHost),
-                  {.key = discovery::Secret::parse("DHHC-1:00:AAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAACtVQoZ:")}}}},
+      std::make_shared<discovery::Settings>(discovery::Settings{
+          .listen = {{discovery::Transport::Tcp, "127.0.0.1", 0}},
+          .entries = {example_entry()},
+          .hosts = {{std::string(kOpenHost), {.may_register = {"*"}}},
+                    {std::string(kKeyedHost),
+                     {.key =
+                          discovery::Secret::parse("DHHC-1:00:AAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAACtVQoZ:")}}}}),
       {});
   static const sockaddr_in kAddress{
       AF_INET, htons(service.status().listeners.at(0).address.port), {htonl(INADDR_LOOPBACK)}};
