@@ -48,7 +48,11 @@ Master::Master(Context& context, Election& election, Hooks hooks)
       administrator_(context.transactor, context.survey, context.ledger, context.settings.administration,
                      context.events),
       patrol_(context),
-      traps_(context, [this] { patrol_.hurry(); }),
+      traps_(
+          context, [this] { patrol_.hurry(); },
+          [this](Guid guid) {
+            if (sweep_ != nullptr) sweep_->look_at(guid);
+          }),
       key_stored_(context.settings.keys.current == KeySource{}),
       release_timer_(context.loop),
       retry_timer_(context.loop) {
@@ -93,6 +97,7 @@ mad::Task Master::run() {
     } else if (commands > 0 || reconciled_version_ != context_.survey.version()) {
       co_await reconcile(pass);
       report(pass, commands);
+      patrol_.start();
     }
     in_pass_ = false;
   }
@@ -104,7 +109,9 @@ mad::Task Master::observe() {
   const mad::TimePoint began = context_.loop.now();
   const size_t earlier_changes = context_.survey.changes.size();
   Sweep sweep(context_.transactor, context_.survey, context_.keys, Stance::Master);
+  sweep_ = &sweep;
   co_await sweep.run(std::move(scope));
+  sweep_ = nullptr;
   if (everything) {
     ++context_.stats.full_sweeps;
     context_.stats.last_sweep = context_.loop.now() - began;

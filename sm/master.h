@@ -19,6 +19,7 @@
 namespace weft::sm {
 
 class PortWriter;
+class Sweep;
 class TableWriter;
 
 class Master {
@@ -86,6 +87,7 @@ class Master {
   Patrol patrol_;
   TrapHandler traps_;
 
+  Sweep* sweep_ = nullptr;  // While one runs.
   std::shared_ptr<const Fabric> planned_;
   std::shared_ptr<const routing::Routes> routes_;
   std::shared_ptr<const PolicyPlan> policy_;

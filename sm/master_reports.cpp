@@ -80,7 +80,6 @@ void Master::report(const Pass& pass, size_t commands) {
 
   if (!ready_ && pass.complete) {
     ready_ = true;
-    patrol_.start();
     context_.tell(
         Severity::Info, "subnet_up", "",
         fmt::format("the subnet is up, with {} and {}", count_of(planned_->switch_count(), "switch", "switches"),

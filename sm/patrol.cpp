@@ -32,6 +32,7 @@ bool same_settings(const mad::Attribute& a, std::span<const uint8_t> b) {
 }  // namespace
 
 void Patrol::start() {
+  if (sweeping_.running()) return;
   sweeping_ = keep_sweeping();
   auditing_ = keep_auditing();
   sweeping_.start();

@@ -12,7 +12,7 @@ class Patrol {
  public:
   explicit Patrol(Context& context) : context_(context), timer_(context.loop) {}
 
-  /// Begins with a light sweep.
+  /// Begins with a light sweep, unless it has begun.
   void start();
   /// Brings the next light sweep forward.
   void hurry();

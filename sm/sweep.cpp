@@ -32,6 +32,12 @@ mad::Task Sweep::run(Scope scope) {
   }
 }
 
+void Sweep::look_at(Guid guid) {
+  const SurveyedNode* node = survey_.find(guid);
+  // Once each, so that a flapping link cannot keep the sweep from ending.
+  if (node != nullptr && node->is_switch() && added_.insert(guid).second) check_switch(*node);
+}
+
 mad::Task Sweep::find_root() {
   for (const uint64_t key : keys_.candidates(transactor_.transport().local_port().guid)) {
     mad::Request request{.attribute = mad::attribute::kNodeInfo, .m_key = key};

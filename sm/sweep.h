@@ -32,6 +32,8 @@ class Sweep {
       : transactor_(transactor), survey_(survey), keys_(keys), stance_(stance) {}
 
   mad::Task run(Scope scope);
+  /// Adds a switch while the sweep runs. Its news may be that the cable is dead which the sweep is waiting on.
+  void look_at(Guid guid);
 
  private:
   /// In the order of asking.
@@ -108,6 +110,7 @@ class Sweep {
   /// Cables that are Active are explored first, so that of two devices with one GUID the one in use is kept.
   bool holding_back_ = true;
   bool paths_stale_ = false;
+  std::set<Guid> added_;
   std::unordered_map<Guid, Errand> errands_;
   std::map<PortKey, Claim> claims_;
   std::optional<mad::Batch> batch_;

@@ -59,6 +59,7 @@ void TrapHandler::receive(const mad::Packet& packet, const Fabric* fabric) {
     look_around_();
   } else if (number == kLinkChangeTrap) {
     context_.agenda.request().switches.insert(source.node);
+    link_changed_(source.node);
   } else if (number == kCapabilityTrap) {
     context_.agenda.request().ports.insert(source);
   } else if (number == kSystemGuidTrap) {

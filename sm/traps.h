@@ -9,9 +9,9 @@ namespace weft::sm {
 /// Represses each trap, and puts on the agenda just what it says has changed.
 class TrapHandler {
  public:
-  /// `look_around` is called for a trap whose sender is not known.
-  TrapHandler(Context& context, std::function<void()> look_around)
-      : context_(context), look_around_(std::move(look_around)) {}
+  /// `look_around` is called for a trap whose sender is not known, and `link_changed` for a switch's trap 128.
+  TrapHandler(Context& context, std::function<void()> look_around, std::function<void(Guid)> link_changed)
+      : context_(context), look_around_(std::move(look_around)), link_changed_(std::move(link_changed)) {}
 
   /// `fabric` tells whose LID is whose; it may be null.
   void receive(const mad::Packet& packet, const Fabric* fabric);
@@ -21,6 +21,7 @@ class TrapHandler {
 
   Context& context_;
   std::function<void()> look_around_;
+  std::function<void(Guid)> link_changed_;
   std::map<std::pair<PortKey, uint32_t>, mad::TimePoint> last_heard_;
 };
 

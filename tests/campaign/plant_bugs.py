@@ -1,0 +1,54 @@
+#!/usr/bin/env python3
+"""Plants one bug at a time in a copy of the source, and requires the fault campaign to catch it."""
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+COPY = ROOT / "build/planted"
+SEEDS = "300"  # As many as the tests run.
+BUGS = {
+    "waves are not waited for": (
+        "sm/master.cpp", "  routes_ = pass.routes;\n",
+        "  routes_ = pass.routes;\n"
+        "  for (routing::Wave& wave : update->waves) for (auto& w : wave) w.row = routes_->tables.rows[w.node];\n"),
+    "LIDs in use are not kept": (
+        "sm/lid_book.cpp", "  keep_known(waiting, survey, outcome);\n", ""),
+    "a rebooted host is thought to have its P_Keys": (
+        "sm/survey.cpp", "  attributes.pkeys.clear();\n", ""),
+    "a master ignores another master": (
+        "sm/lifecycle_rivals.cpp", "const auto rival = election.master();", "const std::optional<PeerManager> rival;"),
+    "hosts are not asked to join their groups again": (
+        "sm/port_writer.cpp", "mad::set(info, IB_PORT_CLIENT_REREG_F, 1)", "mad::set(info, IB_PORT_CLIENT_REREG_F, 0)"),
+}
+
+
+def first_failure():
+    subprocess.run(["cmake", "--build", COPY / "build", "--target", "campaign"], check=True, stdout=subprocess.DEVNULL)
+    run = subprocess.run([COPY / "build/bin/campaign", "1", SEEDS], stdout=subprocess.PIPE, text=True)
+    lines = run.stdout.splitlines()
+    return f"{len(lines) - 1} seeds fail; {lines[0]}" if run.returncode == 1 else None
+
+
+def main():
+    shutil.copytree(ROOT, COPY, ignore=shutil.ignore_patterns("build", ".git"), dirs_exist_ok=True)
+    subprocess.run(["cmake", "-S", COPY, "-B", COPY / "build", "-G", "Ninja", "-DCMAKE_CXX_COMPILER_LAUNCHER=ccache"],
+                   check=True, stdout=subprocess.DEVNULL)
+    if failure := first_failure():
+        sys.exit(f"with no bug planted, {failure}")
+    missed = 0
+    for name, (file, sound, faulty) in BUGS.items():
+        source = (ROOT / file).read_text()
+        if source.count(sound) != 1:
+            sys.exit(f"{file} has changed: plant \"{name}\" anew")
+        (COPY / file).write_text(source.replace(sound, faulty))
+        failure = first_failure()
+        (COPY / file).write_text(source)
+        print(f"{name}: {failure or 'MISSED'}", flush=True)
+        missed += failure is None
+    sys.exit(missed)
+
+
+if __name__ == "__main__":
+    main()
