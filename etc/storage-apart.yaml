@@ -3,9 +3,9 @@ roles:
   storage: ["storage*"]
 
 partitions:
-  default:                    # GPU traffic. Limited members reach the subnet manager, and not each other.
+  default:                    # GPU traffic. Every other port is a limited member, so that it reaches the manager.
     full: [role:compute]
-  storage:                    # On the hosts, the IPoIB child interface ib0.8010.
+  storage:                    # Targets listen, and hosts connect, on the IPoIB child interface ib0.8010.
     pkey: 0x0010
     full: [role:storage]
     limited: [role:compute]   # They reach the targets here, and not each other.

@@ -14,8 +14,7 @@ namespace weft::sm {
 namespace {
 
 constexpr const char* kKeyHistorySection = "key_history";  // By a rising serial number.
-constexpr const char* kNeighbourSection = "neighbours";
-constexpr size_t kKeysRemembered = 4;  // An absent host may be this many changes of key behind.
+constexpr size_t kKeysRemembered = 4;                      // An absent host may be this many changes of key behind.
 constexpr std::string_view kSecretPrefix = "secret ";
 
 /// The first 8 bytes of HMAC-SHA-256 over the port's GUID, both big-endian.

@@ -11,6 +11,8 @@ namespace weft::sm {
 constexpr const char* kLidSection = "lids";
 /// M_Keys that ports may still hold from another manager, in hex.
 constexpr const char* kInheritedKeySection = "inherited_keys";
+/// The GUID of the port at the far end of a cable, by the near end's PortKey.
+constexpr const char* kNeighbourSection = "neighbours";
 
 /// What the ledger remembers of an endpoint.
 struct LidRecord {

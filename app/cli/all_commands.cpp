@@ -3,9 +3,11 @@
 #include "app/daemon/history.h"
 #include "app/daemon/reloader.h"
 #include "app/manager/manager_api.h"
+#include "app/migration/migration.h"
 #include "app/multicast/multicast.h"
 #include "app/nvme/nvme.h"
 #include "app/policy/partitions_command.h"
+#include "app/replication/replication.h"
 #include "app/sim/commands.h"
 #include "app/telemetry/telemetry.h"
 #include "app/topology/topology.h"
@@ -24,6 +26,8 @@ Commands all_commands() {
   add_reload_commands(commands);
   add_cabling_commands(commands);
   add_policy_commands(commands);
+  add_replication_commands(commands);
+  add_migration_commands(commands);
   add_sim_commands(commands);
   add_nvme_commands(commands);
   return commands;

@@ -8,6 +8,7 @@
 #include "app/config/manager_sections.h"
 #include "app/nvme/nvme.h"
 #include "app/policy/policy_config.h"
+#include "app/replication/replication.h"
 #include "app/telemetry/telemetry.h"
 #include "app/words.h"
 #include "routing/engine.h"
@@ -69,6 +70,7 @@ Config parse_config(const ConfigNode& root) {
       "enforce_partitions",
       "qos",
       "nvme",
+      "replication",
       "telemetry",
   });
   Config config{.source = root};
@@ -81,6 +83,7 @@ Config parse_config(const ConfigNode& root) {
   config.manager = parse_manager_sections(root);
   config.manager.policy = parse_policy(root);
   config.transactions = parse_mad_section(root["mad"]);
+  config.replication = parse_replication(root["replication"]);
   config.telemetry = parse_telemetry(root["telemetry"]);
   config.nvme = parse_nvme_section(root["nvme"]);
   return config;

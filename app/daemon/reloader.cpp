@@ -8,6 +8,7 @@
 
 #include "app/cli/table.h"
 #include "app/daemon/options.h"
+#include "app/policy/policy_config.h"
 #include "app/words.h"
 
 namespace weft::app {
@@ -107,9 +108,10 @@ void Reloader::add_routes(Api& api) {
 
 void Reloader::start_next() {
   const std::shared_ptr<Job> job = jobs_.front();
-  const auto read = [job, options = options_] {
+  const auto read = [job, options = options_, running = config_] {
     try {
       job->config = load_config_again(options);
+      check_policy_reload(running, job->config);
       job->settings = job->config.source.flatten();
     } catch (const std::exception& error) {
       job->failure = error.what();

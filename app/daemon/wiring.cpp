@@ -16,10 +16,11 @@
 #include "app/daemon/process.h"
 #include "app/daemon/reloader.h"
 #include "app/manager/manager_api.h"
+#include "app/migration/migration.h"
 #include "app/multicast/multicast.h"
 #include "app/nvme/nvme.h"
 #include "app/policy/partitions_command.h"
-#include "app/policy/policy_config.h"
+#include "app/replication/replication.h"
 #include "app/sim/simulation.h"
 #include "app/state_folder.h"
 #include "app/telemetry/telemetry.h"
@@ -124,13 +125,14 @@ class Daemon {
                             .transactor = attachment_.transactor.get(),
                             .ledger = ledger_.get(),
                             .manager = manager_.get()};
+    features_.push_back(start_replication(services, config, fabric_kind() == FabricKind::Simulated));
+    serve_migration(services, options_.text("config"));
     features_.push_back(start_telemetry(services, config));
     features_.push_back(start_nvme(services, config));
   }
 
   /// The manager comes last: it cannot refuse, and so never acts on a configuration that something else does.
   void apply(const Config& config) {
-    check_policy_reload(reloader_.config().manager.policy, config.source);
     log_.configure(config.log);
     for (const auto& feature : features_) feature->reload(config);
     if (!manager_ || stopping_) return;

@@ -252,13 +252,16 @@ sm::Policy parse_policy(const ConfigNode& root) {
   return policy;
 }
 
-void check_policy_reload(const sm::Policy& running, const ConfigNode& root) {
-  const ConfigNode file = root["partitions_file"];
-  if (file && running.partitions.size() > root["partitions"].entries().size() && read_partitions_file(file).empty()) {
+void check_policy_reload(const Config& running, const Config& next) {
+  const auto file_defines_some = [](const Config& config) {
+    return config.manager.policy.partitions.size() > config.source["partitions"].entries().size();
+  };
+  const ConfigNode file = next.source["partitions_file"];
+  if (file && file_defines_some(running) && !file_defines_some(next)) {
     file.fail(
         fmt::format("{} is empty now. If its partitions are meant to go, remove this setting, or write "
                     "'Default=0x7fff, ipoib : ALL=full ;' in the file.",
-                    file.path().string()));
+                    file.text()));
   }
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "app/config/yaml.h"
+#include "app/config/config.h"
 #include "sm/policy/policy.h"
 
 namespace weft::app {
@@ -8,9 +8,9 @@ namespace weft::app {
 /// Reads `partitions`, `partitions_file`, `enforce_partitions` and `qos` from the top of the configuration.
 sm::Policy parse_policy(const ConfigNode& root);
 
-/// Throws Error if `root` names a partitions file that has become empty, which is how a file looks while it is being
+/// Throws Error if `next` names a partitions file that has become empty, which is how a file looks while it is being
 /// written. Taking it would put every tenant into one partition.
-void check_policy_reload(const sm::Policy& running, const ConfigNode& root);
+void check_policy_reload(const Config& running, const Config& next);
 
 /// Of two rules that pick a port, the one that names it more narrowly decides: a GUID, then SELF, a name pattern, a
 /// role, a kind of node, and last ALL. At equal rank, full membership does.

@@ -3,6 +3,7 @@
 #include <SQLiteCpp/SQLiteCpp.h>
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <spdlog/spdlog.h>
 #include <sqlite3.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -24,9 +25,14 @@ bool means_damage(const SQLite::Exception& failure) {
 
 /// SQLite would create it readable by all. Its journal takes the same mode.
 void create_private_file(const std::filesystem::path& file) {
-  const int descriptor = ::open(file.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR);
+  const int descriptor = ::open(file.c_str(), O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, S_IRUSR | S_IWUSR);
   if (descriptor < 0) throw Error(fmt::format("cannot write {}: {}", file.string(), std::strerror(errno)));
   ::fchmod(descriptor, S_IRUSR | S_IWUSR);
+  // When root imports into the folder of a daemon that runs as another user, that user must be able to go on.
+  struct stat folder{};
+  const bool given = ::geteuid() != 0 || ::stat(std::filesystem::absolute(file).parent_path().c_str(), &folder) != 0 ||
+                     folder.st_uid == 0 || ::fchown(descriptor, folder.st_uid, folder.st_gid) == 0;
+  if (!given) spdlog::warn("{} could not be given to its folder's owner: {}", file.string(), std::strerror(errno));
   ::close(descriptor);
 }
 

@@ -1,0 +1,147 @@
+"""The state folder of a whole daemon, through crashes and failing disks."""
+import os
+import random
+import resource
+import shutil
+import sqlite3
+import threading
+from contextlib import closing
+
+import pytest
+
+from lab import ROOT, run
+from stock_tools import hosts_in, is_master, lids, pkeys
+
+
+def up(daemon):
+    daemon.wait_for(lambda: (now := daemon.status()).get("ready") and not now["busy"], "the subnet to be up")
+    return daemon
+
+
+def alarms(daemon):
+    return [alarm["kind"] for alarm in daemon.status()["alarms"]]
+
+
+class BoundByModes:
+    """Stands for a fabric, and takes from root the right to ignore a file's mode."""
+
+    def __init__(self, fabric):
+        self.fabric = fabric
+
+    def launch(self, command, host=None):
+        command, env = self.fabric.launch(command, host)
+        return (["setpriv", "--bounding-set=-dac_override"] if os.geteuid() == 0 else []) + command, env
+
+
+def set_writable(daemon, writable):
+    for file in daemon.state_dir.glob("*.db*"):
+        file.chmod(0o600 if writable else 0o400)
+    daemon.state_dir.chmod(0o700 if writable else 0o500)
+
+
+def set_room(daemon, has_room):
+    hard = resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE)[1]
+    resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE, (hard if has_room else 0, hard))
+
+
+@pytest.fixture
+def fabric(lab):
+    return lab.serve(lab.fabric("tree2 4"))
+
+
+def test_sigkill_at_random_moments_loses_no_acknowledged_drain_and_changes_no_lid(lab, fabric):
+    daemon, draws = up(lab.weftd(on=fabric)), random.Random(1)
+    before, links = lids(fabric), [f"leaf00{leaf}:3" for leaf in range(4)]
+    for _ in range(6):
+        drained = len(daemon.status()["drained"])
+        possible = {drained}
+        killer = threading.Timer(draws.uniform(0, 0.3), daemon.kill)
+        killer.start()
+        while daemon.process.poll() is None:
+            wanted = drained + (1 if drained == 0 or (drained < 4 and draws.random() < 0.5) else -1)
+            possible.add(wanted)
+            words = ("drain", links[drained]) if wanted > drained else ("undrain", links[wanted])
+            if daemon.cli(*words, check=False).returncode != 0:
+                break
+            drained, possible = wanted, {wanted}
+        killer.join()
+        daemon.start()
+        assert len(up(daemon).status()["drained"]) in possible
+    assert lids(fabric) == before and not list(daemon.state_dir.glob("*damaged*"))
+
+
+@pytest.mark.parametrize("set_disk", [set_room, set_writable])
+def test_repairs_go_on_under_an_alarm_while_the_disk_fails(lab, fabric, set_disk):
+    daemon = up(lab.weftd(on=BoundByModes(fabric)))
+    daemon.cli("drain", "leaf001:3")
+    set_disk(daemon, False)
+    refused = daemon.cli("drain", "leaf002:3", check=False)
+    assert refused.returncode == 2 and "not stored" in refused.stderr
+    daemon.wait_for(lambda: "storage" in alarms(daemon), "the alarm")
+    hop = daemon.json("path", "node00000", "node00007")["hops"][2]["from"]
+    fabric.cli("sim", "unplug", f"{hop['node']}:{hop['port']}")
+    daemon.wait_for(lambda: daemon.json("path", "node00000", "node00007", check=False)["hops"][2:3] not in ([], [hop])
+                    and daemon.status()["work"]["repairs"] > 0, "the repair")
+    assert up(daemon).json("path", "node00000", "node00007")["reachable"]
+    set_disk(daemon, True)
+    daemon.wait_for(lambda: "storage" not in alarms(daemon), "the alarm to clear")
+    daemon.kill()
+    daemon.start()
+    assert len(up(daemon).status()["drained"]) == 2
+
+
+def test_a_daemon_starts_in_a_read_only_folder_and_manages_from_what_is_stored(lab, fabric):
+    daemon = up(lab.weftd(on=BoundByModes(fabric)))
+    daemon.cli("drain", "leaf001:3")
+    before = lids(fabric)
+    daemon.stop()
+    set_writable(daemon, False)
+    fabric.cli("sim", "reboot", "leaf003")
+    daemon.start()
+    daemon.wait_for(lambda: is_master(fabric, hosts_in(lab.fabric("tree2 4"))[0]) and lids(fabric) == before, "LIDs")
+    set_writable(daemon, True)
+    assert len(up(daemon).status()["drained"]) == 1
+
+
+def test_a_damaged_ledger_is_set_aside_and_lids_come_from_the_wire(lab, fabric):
+    fabric.cli("sim", "unplug", "node00002")  # It then gets the last LID, which a fresh start would not give it.
+    daemon = up(lab.weftd(on=fabric))
+    fabric.cli("sim", "plug", "node00002")
+    daemon.wait_for(lambda: 14 in lids(fabric).values(), "the last LID")
+    before = lids(fabric)
+    up(daemon).stop()
+    ledger = daemon.state_dir / "ledger.db"
+    ledger.write_bytes(damaged := ledger.read_bytes()[:4096] + b"\xa5" * 4096)
+    daemon.start()
+    assert "ledger.db.damaged" in up(daemon).cli("events", "--kind", "store_damaged").stdout
+    assert lids(fabric) == before and (daemon.state_dir / "ledger.db.damaged").read_bytes() == damaged
+
+
+def test_a_second_daemon_and_a_newer_format_are_refused(lab):
+    daemon = up(lab.weftd("--sim", lab.fabric("tree2 4")))
+    second = run(*daemon.command, check=False)
+    assert second.returncode == 2 and "Another weftd is using" in second.stderr
+    assert daemon.status()["state"] == "master"
+    daemon.stop()
+    with closing(sqlite3.connect(daemon.state_dir / "ledger.db")) as database:
+        database.execute("PRAGMA user_version = 2")
+    stored = (daemon.state_dir / "ledger.db").read_bytes()
+    newer = run(*daemon.command, check=False)
+    assert newer.returncode == 2 and "from a newer Weft" in newer.stderr
+    assert (daemon.state_dir / "ledger.db").read_bytes() == stored
+
+
+def test_a_folder_in_format_1_is_still_understood(lab, fabric):
+    """Its daemon gave node00002 the last LID, drained a link, and had node00001 in partition 0x20 before 0x10."""
+    config = 'partitions: {a: {pkey: 0x10, full: "node00001*"}, b: {pkey: 0x20, full: "node00001*"}}\n'
+    daemon = lab.weftd("--check-config", on=fabric, config=config)
+    assert daemon.process.wait(60) == 0
+    shutil.copytree(ROOT / "tests/system/stored/format-1", daemon.state_dir)
+    daemon.command.remove("--check-config")
+    daemon.start()
+    assert [(link["node"], link["port"]) for link in up(daemon).status()["drained"]] == [("leaf001", 3)]
+    hosts, lid = hosts_in(lab.fabric("tree2 4")), lids(fabric)
+    assert lid[hosts[2].guid] == 14
+    assert pkeys(fabric, lid[hosts[1].guid]) == [0xFFFF, 0x8020, 0x8010]
+    assert "drained" in daemon.cli("events", "--kind", "command").stdout
+    assert not list(daemon.state_dir.glob("*damaged*"))
