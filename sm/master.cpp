@@ -354,7 +354,7 @@ void Master::publish(const Pass& pass) {
   snapshot->drained = maintenance_.drained();
   for (const auto& [cable, link] : damper_.links()) snapshot->flapping.push_back(link);
   hooks_.publish(snapshot);
-  if (routes_) administrator_.publish(snapshot);
+  if (routes_) administrator_.publish(snapshot, pass.complete);
 }
 
 void Master::settings_changed(const Settings& before) {

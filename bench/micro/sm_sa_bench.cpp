@@ -4,22 +4,42 @@
 
 #include <random>
 
-#include "../../tests/sm/sa/sa_rig.h"
+#include "../../tests/sm/sa/served_rig.h"
+#include "sm/sa/path_index.h"
 #include "sm/sa/paths.h"
 
 namespace weft::sm::sa {
 namespace {
 
-constexpr const char* kShape = "tree3 36";
+ServedRig& running_fabric() {
+  static ServedRig rig("tree3 36");
+  if (rig.master() == nullptr) rig.bring_up();
+  return rig;
+}
+
+/// The manager's snapshot, with this many cables between switches trained at a lower speed.
+Snapshot with_slow_cables(size_t count) {
+  Snapshot snapshot = *running_fabric().master()->manager.snapshot();
+  std::vector<Link> cables = snapshot.fabric->links();
+  std::erase_if(cables, [&](const Link& link) { return !snapshot.fabric->is_switch(link.b.node); });
+  std::ranges::shuffle(cables, std::minstd_rand());
+  std::vector<Node> nodes = snapshot.fabric->nodes();
+  for (const Link& cable : std::span(cables).first(count)) connect(nodes, cable.a, cable.b, {4, LinkSpeed::Fdr});
+  snapshot.fabric = std::make_shared<Fabric>(std::move(nodes));
+  return snapshot;
+}
 
 /// IPoIB's query between random hosts, from the request's bytes to the reply's.
 void path_lookups(benchmark::State& state) {
-  static const auto snapshot = SaRig(kShape).snapshot;
+  const Snapshot snapshot = with_slow_cables(state.range(0));
   const AliasMap no_aliases;
-  const Subnet subnet(*snapshot, no_aliases);
-  const auto hosts = std::span(subnet.fabric.endpoints()).subspan(subnet.fabric.switch_count());
+  const PathIndex index(snapshot, true);
+  Subnet subnet(snapshot, no_aliases);
+  subnet.paths = &index;
   std::vector<std::pair<Gid, Lid>> ends;
-  for (const PortRef host : hosts) ends.emplace_back(subnet.gid(host), subnet.lid(host));
+  for (const PortRef host : std::span(subnet.fabric.endpoints()).subspan(subnet.fabric.switch_count())) {
+    ends.emplace_back(subnet.gid(host), subnet.lid(host));
+  }
   std::minstd_rand random;
   Query query{.header = {.common = {.method = mad::Method::Get, .attribute = raw(Kind::Path)}, .components = 0x340C},
               .payload = std::vector<uint8_t>(200)};
@@ -31,30 +51,36 @@ void path_lookups(benchmark::State& state) {
     query.requester = subnet.fabric.find_lid(from.second);
     Answer answer = find_paths(subnet, query);
     const auto path = record_from<PathRecord>(answer.reply_to(query).subspan(sizeof(SaHeader)));
-    if (answer.provisional || path.dlid != raw(to.second)) state.SkipWithError("a wrong answer");
+    if (answer.refusal() || path.dlid != raw(to.second)) state.SkipWithError("a wrong answer");
   }
   state.SetItemsProcessed(state.iterations());
 }
-BENCHMARK(path_lookups);
+BENCHMARK(path_lookups)->ArgName("slow_cables")->Arg(0)->Arg(1)->Arg(10)->Arg(1000);
 
-/// From the first join to the last acknowledged table block. The time includes the simulator's.
+/// What the first path query after a change has to wait for.
+void path_indexing(benchmark::State& state) {
+  const Snapshot snapshot = with_slow_cables(state.range(0));
+  for ([[maybe_unused]] auto iteration : state) benchmark::DoNotOptimize(PathIndex(snapshot, true));
+}
+BENCHMARK(path_indexing)->ArgName("slow_cables")->Arg(0)->Arg(100)->Unit(benchmark::kMillisecond);
+
+/// From the first join to the last reply and the last acknowledged table block. The time includes the simulator's.
 void broadcast_joins(benchmark::State& state) {
-  SaRig rig(kShape);
+  ServedRig& rig = running_fabric();
   const size_t hosts = rig.host_ports.size();
   for (size_t index = 0; index < hosts; ++index) rig.host(index);
+  const mad::TransactorStats before = rig.master()->transactor.stats();
+  size_t joined = 0;
   for ([[maybe_unused]] auto iteration : state) {
     for (size_t index = 0; index < hosts; ++index) rig.host(index).send_broadcast_join();
-    rig.loop.run_for(std::chrono::milliseconds(1));
-    rig.loop.run_until([&] { return !rig.administrator->busy(); });
+    for (size_t index = 0; index < hosts; ++index) joined += rig.host(index).await(1).status() == 0 ? 1 : 0;
+    rig.loop.run_until([&administrator = rig.administrator()] { return !administrator.busy(); });
   }
-  rig.loop.run_for(std::chrono::seconds(1));
-  size_t joined = 0;
-  for (size_t index = 0; index < hosts; ++index) joined += rig.host(index).await(1).status() == 0 ? 1 : 0;
   const size_t reached = rig.network.deliver({.from = rig.host_ports[1], .to = kFirstMulticastLid}).receivers.size();
   if (joined != hosts || reached != hosts - 1) state.SkipWithError("not every host is in the tree");
   state.counters["hosts"] = hosts;
-  state.counters["gets"] = rig.transactor.stats().gets;
-  state.counters["sets"] = rig.transactor.stats().sets;
+  state.counters["gets"] = rig.master()->transactor.stats().gets - before.gets;
+  state.counters["sets"] = rig.master()->transactor.stats().sets - before.sets;
 }
 BENCHMARK(broadcast_joins)->Iterations(1)->UseRealTime()->Unit(benchmark::kMillisecond);
 

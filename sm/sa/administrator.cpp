@@ -46,9 +46,9 @@ class Administrator::Core {
   Core(const Core&) = delete;
   Core& operator=(const Core&) = delete;
 
-  void publish(std::shared_ptr<const Snapshot> snapshot) {
-    if (!registry_.fabric()) return registry_.update(std::move(snapshot));
-    snapshots_.push_back(std::move(snapshot));
+  void publish(std::shared_ptr<const Snapshot> snapshot, bool proved) {
+    if (!registry_.fabric()) return registry_.update(std::move(snapshot), proved);
+    snapshots_.emplace_back(std::move(snapshot), proved);
     wake();
   }
 
@@ -114,7 +114,7 @@ class Administrator::Core {
 
   void serve_slice() {
     if (!snapshots_.empty()) {
-      for (auto& snapshot : std::exchange(snapshots_, {})) registry_.update(std::move(snapshot));
+      for (auto& [snapshot, proved] : std::exchange(snapshots_, {})) registry_.update(std::move(snapshot), proved);
       release_held();
     }
     for (int turn = 0; turn < kSliceLength; ++turn) {
@@ -220,7 +220,8 @@ class Administrator::Core {
   Ledger& ledger_;
   Accounts accounts_;
   Registry registry_;
-  std::vector<std::shared_ptr<const Snapshot>> snapshots_;  // Published, and not yet compared with the last.
+  // Published, and not yet compared with the last; each with whether it is proved.
+  std::vector<std::pair<std::shared_ptr<const Snapshot>, bool>> snapshots_;
   std::array<FairQueue, kLanes> lanes_{FairQueue(kQuickLaneCapacity), FairQueue(kQuickLaneCapacity),
                                        FairQueue(kSlowLaneCapacity), FairQueue(kSlowLaneCapacity),
                                        FairQueue(kSlowLaneCapacity)};
@@ -241,7 +242,9 @@ Administrator::Administrator(mad::Transactor& transactor, NodeAccess& nodes, Led
 
 Administrator::~Administrator() = default;
 
-void Administrator::publish(std::shared_ptr<const Snapshot> snapshot) { core_->publish(std::move(snapshot)); }
+void Administrator::publish(std::shared_ptr<const Snapshot> snapshot, bool proved) {
+  core_->publish(std::move(snapshot), proved);
+}
 void Administrator::configure(Settings settings) { core_->registry().settings = settings; }
 Stats Administrator::stats() const { return core_->stats(); }
 std::shared_ptr<const std::vector<GroupView>> Administrator::groups() const { return core_->registry().group_views(); }

@@ -21,7 +21,8 @@ class Administrator {
   ~Administrator();
 
   /// Takes each new snapshot. It needs `fabric`, `attributes`, `tables` and `policy`; `routes` may be null.
-  void publish(std::shared_ptr<const Snapshot> snapshot);
+  /// `proved`: its tables are all of a plan that was verified on its cabling.
+  void publish(std::shared_ptr<const Snapshot> snapshot, bool proved = false);
   void configure(Settings settings);
 
   Stats stats() const;

@@ -2,31 +2,22 @@
 
 #include <fmt/format.h>
 
-#include <climits>
 #include <set>
 
 #include "sm/sa/components.h"
+#include "sm/sa/path_index.h"
 
 namespace weft::sm::sa {
 namespace {
 
-/// One end of a path. A zero `lid` leaves the choice among the port's LIDs open.
-struct PathEnd {
-  PortRef port;
+/// One end of a path. A zero `named_lid` leaves the choice among the port's LIDs open.
+struct PathEnd : EndFacts {
   Gid gid;
-  Lid lid = kNoLid;
+  Lid named_lid = kNoLid;
   bool beyond_router = false;
-};
 
-/// The least that the links of a path can carry.
-struct Narrows {
-  uint16_t mtu = 4096;
-  int megabits = INT_MAX;
-
-  void pass(const Port& port) {
-    if (port.mtu != 0) mtu = std::min(mtu, port.mtu);
-    if (const int rate = sa::megabits(port.rate); rate != 0) megabits = std::min(megabits, rate);
-  }
+  int lid_count() const { return lid == kNoLid ? 0 : named_lid != kNoLid ? 1 : 1 << lmc; }
+  Lid first_lid() const { return named_lid != kNoLid ? named_lid : lid; }
 };
 
 /// A packet on its way. Unlike trace(), it allocates nothing, and two can take turns so that their cache misses
@@ -40,7 +31,7 @@ struct PathWalk {
 
   void leave(const Fabric& fabric, const Port& exit, Narrows& narrows) {
     at = exit.peer;
-    if (at) narrows.pass(exit);
+    if (at) narrows.pass(Narrows::of(exit));
     arrived = at == goal;
     done = !fabric.is_switch(at.node);
   }
@@ -84,8 +75,8 @@ class PathFinder {
   void add_paths(const PathEnd& from, const PathEnd& to, size_t most, Answer& answer) {
     const std::optional<PKey> pkey = choose_key(from.port, to.port);
     if (!pkey) return;
-    const int sources = lid_count(from);
-    const int destinations = lid_count(to);
+    const int sources = from.lid_count();
+    const int destinations = to.lid_count();
     const int turns = std::max(sources, destinations);
     for (int index = 0; index < sources * destinations && most > 0; ++index) {
       const int shift = index / turns;
@@ -93,10 +84,10 @@ class PathFinder {
       const int destination = (index + (sources < turns ? 0 : shift)) % destinations;
       PathRecord path{.dgid = to.gid,
                       .sgid = from.gid,
-                      .dlid = raw(first_lid(to) + destination),
-                      .slid = raw(first_lid(from) + source),
+                      .dlid = raw(to.first_lid() + destination),
+                      .slid = raw(from.first_lid() + source),
                       .preference = static_cast<uint8_t>(shift)};
-      miss_ = fill(from.port, to, *pkey, path, answer.provisional);
+      miss_ = fill(from, to, *pkey, path, answer.provisional);
       if (miss_ != PathMiss::None) continue;
       answer.add(bytes_of(path));
       --most;
@@ -119,13 +110,6 @@ class PathFinder {
   }
 
  private:
-  int lid_count(const PathEnd& end) const {
-    const Port& port = subnet_.fabric.port(end.port);
-    if (port.lid == kNoLid) return 0;
-    return end.lid != kNoLid ? 1 : 1 << port.lmc;
-  }
-  Lid first_lid(const PathEnd& end) const { return end.lid != kNoLid ? end.lid : subnet_.fabric.port(end.port).lid; }
-
   std::optional<PKey> wanted_key() const {
     const bool named = has(PathRecord::kPKey) && partition_of(terms_.pkey) != 0;
     return named ? std::optional<PKey>(terms_.pkey) : std::nullopt;
@@ -146,13 +130,13 @@ class PathFinder {
   }
 
   /// Follows the route both ways, since replies must fit too. False if there is no path.
-  bool measure(PortRef from, PortRef to, PathRecord& path, Narrows& narrows, bool& provisional) const {
+  bool follow(PortRef from, PortRef to, PathRecord& path, Narrows& narrows, bool& provisional) const {
     constexpr int kMostHops = 256;
     const Fabric& fabric = subnet_.fabric;
     PathWalk out{from, to, Lid{path.dlid.value()}};
     PathWalk back{to, from, Lid{path.slid.value()}};
-    narrows.pass(fabric.port(from));
-    narrows.pass(fabric.port(to));
+    narrows.pass(Narrows::of(fabric.port(from)));
+    narrows.pass(Narrows::of(fabric.port(to)));
     out.start(fabric, narrows);
     back.start(fabric, narrows);
     for (int hop = 0; hop < kMostHops && !(out.done && back.done); ++hop) {
@@ -171,22 +155,28 @@ class PathFinder {
            !(has(PathRecord::kReversible) && (terms_.reversible_and_count & PathTerms::kReversible) != 0);
   }
 
-  PathMiss fill(PortRef from, const PathEnd& to, PKey pkey, PathRecord& path, bool& provisional) const {
+  PathMiss fill(const PathEnd& from, const PathEnd& to, PKey pkey, PathRecord& path, bool& provisional) const {
     Narrows narrows;
-    if (!measure(from, to.port, path, narrows, provisional)) return PathMiss::NoRoute;
+    const Lid to_lid{path.dlid.value()};
+    if (const auto known = subnet_.paths != nullptr ? subnet_.paths->between(from, Lid{path.slid.value()}, to, to_lid)
+                                                    : std::nullopt) {
+      narrows = *known;
+      path.terms.reversible_and_count = PathTerms::kReversible;
+    } else if (!follow(from.port, to.port, path, narrows, provisional)) {
+      return PathMiss::NoRoute;
+    }
 
-    Flow flow{.from = from, .to = to.port, .to_lid = Lid{path.dlid.value()}, .pkey = pkey};
+    Flow flow{.from = from.port, .to = to.port, .to_lid = to_lid, .pkey = pkey};
     if (has(PathRecord::kServiceId)) flow.service_id = path.service_id = service_id_;
     if (has(PathRecord::kQosClass)) flow.qos_class = terms_.qos_class_and_level >> 4;
     const uint8_t level =
         has(PathRecord::kLevel) ? terms_.qos_class_and_level & 15 : subnet_.policy.service_level(flow);
     if (has(PathRecord::kLevel) && !subnet_.policy.allows_level(flow, level)) return PathMiss::Level;
 
-    const uint8_t known = std::min(newest_rate_code(subnet_.fabric.port(from)),  //
-                                   newest_rate_code(subnet_.fabric.port(to.port)));
+    const uint8_t known = std::min(from.newest_rate_code, to.newest_rate_code);
     const uint8_t best_mtu = mtu_code(narrows.mtu);
     const uint8_t best_rate = rate_code(narrows.megabits == INT_MAX ? 0 : narrows.megabits, known);
-    const uint8_t usual_lifetime = from == to.port ? 0 : subnet_.snapshot.subnet_timeout;
+    const uint8_t usual_lifetime = from.port == to.port ? 0 : subnet_.snapshot.subnet_timeout;
     const auto mtu = mtu_.choose(best_mtu, best_mtu);
     if (!mtu) return PathMiss::Mtu;
     const auto rate = rate_.choose(best_rate, best_rate);
@@ -222,21 +212,22 @@ PortRef first_router(const Subnet& subnet) {
   return {};
 }
 
+PathEnd end_with_guid(const Subnet& subnet, Guid guid, Lid named_lid = kNoLid) {
+  const EndFacts* indexed = subnet.paths != nullptr ? subnet.paths->find(guid) : nullptr;
+  return {indexed != nullptr ? *indexed : EndFacts::of(subnet.fabric, subnet.find(guid)),
+          {subnet.snapshot.subnet_prefix, raw(guid)},
+          named_lid};
+}
+
 /// The end that a query names by GID, by LID or by both. Its port is null if there is none such.
 PathEnd named_end(const Subnet& subnet, const Gid* gid, const Be16* lid) {
-  PathEnd end;
-  if (gid != nullptr) {
-    end.beyond_router = !subnet.is_local(*gid);
-    end.port = end.beyond_router ? first_router(subnet) : subnet.find(gid->guid());
-    end.gid = end.beyond_router ? *gid : Gid{subnet.snapshot.subnet_prefix, gid->id};
-  }
-  if (lid != nullptr) {
-    end.lid = Lid{lid->value()};
-    const PortRef owner = subnet.fabric.find_lid(end.lid);
-    end.port = gid == nullptr || owner == end.port ? owner : PortRef{};
-    if (gid == nullptr && owner) end.gid = subnet.gid(owner);
-  }
-  return end;
+  const Lid named_lid = lid != nullptr ? Lid{lid->value()} : kNoLid;
+  const PortRef owner = lid != nullptr ? subnet.fabric.find_lid(named_lid) : PortRef{};
+  if (gid == nullptr) return owner ? end_with_guid(subnet, subnet.fabric.port(owner).guid, named_lid) : PathEnd{};
+  const PathEnd end = subnet.is_local(*gid)
+                          ? end_with_guid(subnet, gid->guid(), named_lid)
+                          : PathEnd{EndFacts::of(subnet.fabric, first_router(subnet)), *gid, named_lid, true};
+  return lid == nullptr || owner == end.port ? end : PathEnd{};
 }
 
 Answer no_such_end(const Gid* gid, const Be16* lid) {
@@ -250,24 +241,24 @@ std::vector<PathEnd> ends_covered(const Subnet& subnet, const Query& query, cons
   if (named.port) return {named};
   std::vector<PathEnd> ends;
   for (const PortRef port : subnet.fabric.endpoints()) {
-    if (subnet.may_see(query.requester, port)) ends.push_back({port, subnet.gid(port)});
+    if (subnet.may_see(query.requester, port)) ends.push_back(end_with_guid(subnet, subnet.fabric.port(port).guid));
   }
   for (const auto& [alias, owner] : subnet.aliases.port_of) {
     const PortRef port = subnet.fabric.find_port(owner);
-    if (port && subnet.may_see(query.requester, port)) ends.push_back({port, {subnet.gid(port).prefix, raw(alias)}});
+    if (port && subnet.may_see(query.requester, port)) ends.push_back(end_with_guid(subnet, alias));
   }
   return ends;
 }
 
-size_t lids_covered(const Subnet& subnet, std::span<const PathEnd> ends) {
+size_t lids_covered(std::span<const PathEnd> ends) {
   size_t lids = 0;
-  for (const PathEnd& end : ends) lids += end.lid != kNoLid ? 1 : 1 << subnet.fabric.port(end.port).lmc;
+  for (const PathEnd& end : ends) lids += end.lid_count();
   return lids;
 }
 
-std::optional<Answer> refuse_if_too_many(const Subnet& subnet, std::span<const PathEnd> sources,
-                                         std::span<const PathEnd> destinations, size_t most) {
-  const size_t pairs = lids_covered(subnet, sources) * lids_covered(subnet, destinations);
+std::optional<Answer> refuse_if_too_many(std::span<const PathEnd> sources, std::span<const PathEnd> destinations,
+                                         size_t most) {
+  const size_t pairs = lids_covered(sources) * lids_covered(destinations);
   if (pairs <= most) return std::nullopt;
   return Answer::refused(Reason::TableTooLarge,
                          fmt::format("it covers {} pairs of LIDs, and the limit is {}; name fewer ends", pairs, most));
@@ -335,7 +326,7 @@ Answer find_paths(const Subnet& subnet, const Query& query) {
   }
   const auto sources = ends_covered(subnet, query, from);
   const auto destinations = ends_covered(subnet, query, to);
-  if (auto refusal = refuse_if_too_many(subnet, sources, destinations, kMostPathPairs)) return std::move(*refusal);
+  if (auto refusal = refuse_if_too_many(sources, destinations, kMostPathPairs)) return std::move(*refusal);
   for (const PathEnd& source : sources) {
     for (const PathEnd& destination : destinations) {
       if (answer.open_for(query)) finder.add_paths(source, destination, each, answer);
@@ -364,7 +355,7 @@ Answer find_multipaths(const Subnet& subnet, const Query& query) {
   }
   const auto sources = std::span(ends).first(wanted.sources);
   const auto destinations = std::span(ends).last(wanted.destinations);
-  if (auto refusal = refuse_if_too_many(subnet, sources, destinations, kMostCandidates)) return std::move(*refusal);
+  if (auto refusal = refuse_if_too_many(sources, destinations, kMostCandidates)) return std::move(*refusal);
 
   uint64_t components = (query.components() & MultiPathRecord::kTerms) << PathRecord::kTermsShift;
   if (query.has(MultiPathRecord::kServiceId)) components |= PathRecord::kServiceId;
@@ -398,12 +389,12 @@ Answer find_group_path(const Subnet& subnet, const Query& query, const MemberRec
   const Gid* sgid = query.has(PathRecord::kSgid) ? &wanted.sgid : nullptr;
   const Be16* slid = query.has(PathRecord::kSlid) ? &wanted.slid : nullptr;
   PathEnd from = named_end(subnet, sgid, slid);
-  if (sgid == nullptr && slid == nullptr) from = {query.requester, subnet.gid(query.requester)};
+  if (sgid == nullptr && slid == nullptr) from = end_with_guid(subnet, subnet.fabric.port(query.requester).guid);
   if (!from.port || from.beyond_router || !subnet.may_see(query.requester, from.port)) return no_such_end(sgid, slid);
   return Answer::with(PathRecord{.dgid = group->mgid,
                                  .sgid = from.gid,
                                  .dlid = group->mlid,
-                                 .slid = raw(from.lid != kNoLid ? from.lid : subnet.lid(from.port)),
+                                 .slid = raw(from.first_lid()),
                                  .terms = {.raw_flow_hops = group->level_flow_hops & 0x0FFFFFFF,
                                            .traffic_class = group->traffic_class,
                                            .pkey = group->pkey,

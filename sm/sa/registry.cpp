@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "sm/sa/path_index.h"
 #include "sm/sa/paths.h"
 #include "sm/sa/records.h"
 
@@ -96,8 +97,10 @@ Subnet Registry::subnet() const {
   return subnet;
 }
 
-void Registry::update(std::shared_ptr<const Snapshot> snapshot) {
+void Registry::update(std::shared_ptr<const Snapshot> snapshot, bool proved) {
   const std::shared_ptr<const Snapshot> before = std::exchange(snapshot_, std::move(snapshot));
+  proved_ = proved;
+  paths_.reset();
   tables_.update(snapshot_);
   if (!before || before->fabric != snapshot_->fabric) {
     common_link_.reset();
@@ -192,7 +195,13 @@ Answer Registry::answer(const Query& query) {
   }
 }
 
-Answer Registry::answer_path(const Subnet& subnet, const Query& query) const {
+const std::shared_ptr<const PathIndex>& Registry::path_index() {
+  if (!paths_) paths_ = std::make_shared<PathIndex>(*snapshot_, proved_);
+  return paths_;
+}
+
+Answer Registry::answer_path(Subnet subnet, const Query& query) {
+  subnet.paths = path_index().get();
   if (!asks_for_group_path(query)) return find_paths(subnet, query);
   const auto wanted = query.record<PathRecord>();
   const Group* group =
@@ -217,14 +226,17 @@ mad::Task Registry::answer_slowly(const Query& query, Answer& answer) {
   struct Work {
     Query query;
     MulticastBlocks blocks;
+    std::shared_ptr<const PathIndex> paths;
     Answer answer;
     std::vector<Reading> readings;
   };
   const auto work = std::make_shared<Work>();
   work->query = query;
   if (query.kind() == Kind::MulticastTable) work->blocks = tables_.blocks();
+  if (query.kind() == Kind::Path) work->paths = path_index();
   std::function<void()> job = [work, snapshot = snapshot_, aliases = aliases_.frozen(), mending = subnet().mending] {
     Subnet subnet(*snapshot, *aliases);
+    subnet.paths = work->paths.get();
     subnet.mending = mending;
     const Query& asked = work->query;
     work->answer = asked.kind() == Kind::Path             ? find_paths(subnet, asked)

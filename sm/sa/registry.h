@@ -32,7 +32,7 @@ class Registry {
  public:
   Registry(mad::Transactor& transactor, NodeAccess& nodes, Ledger& ledger, Settings initial, Accounts& accounts);
 
-  void update(std::shared_ptr<const Snapshot> snapshot);
+  void update(std::shared_ptr<const Snapshot> snapshot, bool proved);
   /// Null before the first update().
   const Fabric* fabric() const { return snapshot_ ? snapshot_->fabric.get() : nullptr; }
 
@@ -58,13 +58,16 @@ class Registry {
   void announce(Trap trap, const Subnet& subnet, PortRef port);
   void alias_changed(PortRef port, Guid alias, bool added);
   Answer answer_member(const Subnet& subnet, const Query& query);
-  Answer answer_path(const Subnet& subnet, const Query& query) const;
+  Answer answer_path(Subnet subnet, const Query& query);
+  const std::shared_ptr<const PathIndex>& path_index();
   mad::Task read_blocks(std::vector<Reading> readings, Answer& answer);
 
   mad::Transactor& transactor_;
   NodeAccess& nodes_;
   Accounts& accounts_;
   std::shared_ptr<const Snapshot> snapshot_;
+  bool proved_ = false;
+  std::shared_ptr<const PathIndex> paths_;  // Made by the first path query.
   bool mending_ = false;
   std::optional<CommonLink> common_link_;
   uint64_t stored_serial_ = 0;

@@ -10,6 +10,8 @@
 
 namespace weft::sm::sa {
 
+class PathIndex;
+
 /// The extra GUIDs that ports hold, for virtual functions.
 struct AliasMap {
   std::map<Guid, Guid> port_of;
@@ -40,6 +42,7 @@ struct Subnet {
   const Fabric& fabric;
   const PolicyPlan& policy;
   const AliasMap& aliases;
+  const PathIndex* paths = nullptr;  ///< It only saves time.
   /// The cabling has changed lately, so a path that the tables do not complete is about to be mended.
   bool mending = false;
 };

@@ -8,11 +8,11 @@
 
 #include "fabric/generate.h"
 #include "mad/fields.h"
-#include "sa_host.h"
 #include "sim/network.h"
 #include "sim/virtual_loop.h"
 #include "sm/policy/policy_plan.h"
 #include "sm/sa/administrator.h"
+#include "sm/sa/sa_host.h"
 
 namespace weft::sm::sa {
 

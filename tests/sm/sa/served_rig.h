@@ -2,9 +2,9 @@
 
 // Whole managers on a simulated fabric, with hosts that talk to the SA.
 
-#include "sm/rig.h"
+#include "../rig.h"
+#include "sa_host.h"
 #include "sm/sa/administrator.h"
-#include "sm/sa/sa_host.h"
 
 namespace weft::sm::sa {
 

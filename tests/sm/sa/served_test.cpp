@@ -2,6 +2,9 @@
 
 #include <gmock/gmock.h>
 
+#include <random>
+
+#include "sm/sa/components.h"
 #include "sm/sa/delivery.h"
 #include "sm/sa/served_rig.h"
 
@@ -71,6 +74,42 @@ void form_three_groups(Congregation& hosts) {
   hosts.form(ipv4_group(9), {3, 4, 11});
   hosts.form(ipv4_group(2), {1, 2, 8, 15});
   hosts.form(kBroadcastMgid, {1, 2, 3, 4, 6, 8, 11, 15});
+}
+
+/// The slowest link on the way there and back, by the simulator's own tables.
+int slowest_megabits(const Fabric& fabric, const Tables& tables, const PathRecord& path) {
+  int slowest = INT_MAX;
+  for (const auto& [from, to] : {std::pair(path.slid, path.dlid), std::pair(path.dlid, path.slid)}) {
+    for (const PortRef exit : trace(fabric, tables, fabric.find_lid(Lid{from.value()}), Lid{to.value()}).exits) {
+      slowest = std::min(slowest, megabits(fabric.port(exit).rate));
+    }
+  }
+  return slowest;
+}
+
+TEST(SaServed, EveryPathHasTheRateOfItsSlowestLinkAsCablesDegrade) {
+  for (const uint8_t lmc : {0, 1}) {
+    ServedRig rig("tree3 4");
+    rig.bring_up({.lmc = lmc});
+    std::mt19937 random(lmc);
+    for (int round = 0; round < 6; ++round) {
+      const auto fabric = rig.network.fabric();
+      const Tables tables = rig.network.tables();
+      for (size_t from = 0; from < rig.host_ports.size(); ++from) {
+        for (const PathRecord& path : rig.host(1).table(Kind::Path, 0x8, PathRecord{.sgid = rig.host(from).gid})) {
+          if (path.sgid == path.dgid || fabric->is_switch(fabric->find_port(path.dgid.guid()).node)) continue;
+          ASSERT_EQ(code_megabits(without_selector(path.terms.rate)), slowest_megabits(*fabric, tables, path))
+              << "round " << round << ", LID " << path.slid << " to " << path.dlid;
+        }
+      }
+      const std::vector<Link> links = fabric->links();
+      rig.network.set_rate(fabric->key(links[random() % links.size()].a),
+                           {4, round % 2 == 0 ? LinkSpeed::Fdr : LinkSpeed::Qdr});
+      ASSERT_TRUE(rig.settle());
+    }
+    EXPECT_EQ(rig.host(1).table(Kind::Path, 0xC, PathRecord{.dgid = rig.host(9).gid, .sgid = rig.host(1).gid}).size(),
+              1 << 2 * lmc);
+  }
 }
 
 TEST(SaServed, APacketReachesEachMemberOnceAndNoOtherHostOnEveryShape) {
