@@ -67,13 +67,21 @@ class Daemon:
         subprocess.run([PROGRAMS / "weft", "--state-dir", self.lab.dir / "state", "reload"], check=True,
                        stdout=subprocess.DEVNULL)
 
-    def scrape(self, encoding: str = "gzip") -> bytes:
+    def response(self, encoding: str) -> http.client.HTTPResponse:
         connection = http.client.HTTPConnection("127.0.0.1", self.port)
-        connection.request("GET", "/metrics", headers={"Accept-Encoding": encoding})
-        return connection.getresponse().read()
+        connection.request("GET", "/metrics", headers={"Accept-Encoding": encoding, "Connection": "close"})
+        return connection.getresponse()
+
+    def scrape(self, encoding: str = "gzip") -> int:
+        """Reads all of it, and returns its size."""
+        with self.response(encoding) as response:
+            buffer = bytearray(1 << 20)
+            return sum(iter(lambda: response.readinto(buffer), 0))
 
     def metric(self, series: str) -> float:
-        found = re.search(b"\n" + re.escape(series.encode()) + rb" (\S+)", self.scrape("identity"))
+        """One of those that come before the ports'."""
+        with self.response("identity") as response:
+            found = re.search(b"\n" + re.escape(series.encode()) + rb" (\S+)", response.read(1 << 15))
         return float(found[1]) if found else 0
 
     @contextmanager
@@ -118,10 +126,10 @@ def measure_polls(daemon: Daemon, rounds: int) -> dict[str, Any]:
         seconds["serialise"].append(daemon.metric("weft_last_serialisation_seconds"))
         seconds["scrape_gzip"].append(timed(daemon.scrape))
         seconds["scrape_plain"].append(timed(lambda: daemon.scrape("identity")))
-        text = daemon.scrape("identity")
+        text = daemon.response("identity").read()
         size = {"ports": int(daemon.metric('weft_polled_ports{result="read"}')),
                 "series": text.count(b"\n") - text.count(b"\n#") - 1,
-                "plain_mb": round(len(text) / 1e6, 1), "gzip_mb": round(len(daemon.scrape()) / 1e6, 1)}
+                "plain_mb": round(len(text) / 1e6, 1), "gzip_mb": round(daemon.scrape() / 1e6, 1)}
         daemon.rest()
     medians = {name: statistics.median(values) for name, values in seconds.items()}
     return {**size, **{f"{name}_seconds": round(value, 3) for name, value in medians.items()},

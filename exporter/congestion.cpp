@@ -10,6 +10,11 @@ namespace {
 
 using ExitSet = std::bitset<256>;
 
+// Shares of a full link's traffic: what must come from waiting ports for it to be a prime suspect, and what must go
+// to one host for that host to be the cause.
+constexpr double kSuspectShare = 0.3;
+constexpr double kDominantShare = 0.7;
+
 class CongestionTracer {
  public:
   CongestionTracer(const Sample& sample, const Tables& tables)
@@ -22,10 +27,10 @@ class CongestionTracer {
     if (unspent_.empty()) return {};
     find_slow_adapters();
     // A link that is full and also waits is to blame only if nothing further on is.
-    for (const bool waiting : {false, true}) {
-      find_full_links(waiting);
-      for (CongestionRoot& root : roots_) spread(root);
-    }
+    for (const bool waiting : {false, true}) blame_full_links(waiting, kSuspectShare);
+    // Whatever still waits behind a full link waits for that one, however little it sends there.
+    std::erase_if(unspent_, [&](const auto& entry) { return claimed_.contains(entry.first); });
+    blame_full_links(false, 0);
     find_unexplained();
     for (CongestionRoot& root : roots_) sum_up(root);
     std::ranges::stable_sort(roots_, std::greater(), &CongestionRoot::total_wait);
@@ -76,6 +81,7 @@ class CongestionTracer {
   void add_root(Cause cause, PortRef exit, PortRef shown_at) {
     CongestionRoot root{.cause = cause, .port = shown_at, .activity = at(shown_at)};
     claim(exit);
+    full_links_before_[shown_at].push_back(exit);
     double wanted = at(exit).transmit;
     for (const PortRef feeder : feeders(exit)) {
       const auto unspent = unspent_.find(feeder);
@@ -103,7 +109,7 @@ class CongestionTracer {
   }
 
   // A full link that nobody waits for is only busy. Those fed most exclusively by waiting ports are blamed first.
-  void find_full_links(bool waiting) {
+  void blame_full_links(bool waiting, double least_share) {
     std::vector<std::pair<double, PortRef>> suspects;
     for (const PortSample& port : sample_.ports) {
       if (!full(port.ref) || waits(port.ref) != waiting || claimed_.contains(port.ref)) continue;
@@ -114,23 +120,25 @@ class CongestionTracer {
     }
     std::ranges::sort(suspects);
     for (const auto& [share, exit] : suspects) {
-      if (unspent_into(exit) < 0.3 * at(exit).transmit) continue;
+      if (unspent_into(exit) <= least_share * at(exit).transmit) continue;
       const PortRef host_link = sole_destination(exit);
       add_root(host_link ? Cause::Incast : Cause::OverloadedLink, exit, host_link ? host_link : exit);
     }
+    for (CongestionRoot& root : roots_) spread(root);
   }
 
   // Routes to one host merge well before its own link, so an incast first fills a link between switches. It is known
-  // by a route on which every link, down to the host's, carries as much.
+  // by a route on which every link, down to the host's, carries nearly as much.
   PortRef sole_destination(PortRef exit) const {
     if (!fabric_.is_switch(peer(exit).node)) return exit;
     const double traffic = at(exit).transmit;
-    const auto carries_it = [&](PortRef port) { return at(port).transmit >= kFullShare * traffic; };
+    const auto carries_it = [&](PortRef port) { return at(port).transmit >= kDominantShare * traffic; };
     for (const PortRef target : fabric_.endpoints()) {
       const Port& host = fabric_.port(target);
       if (fabric_.is_switch(target.node) || !host.peer) continue;
       for (int offset = 0; offset < 1 << host.lmc; ++offset) {
-        if (tables_.port(exit.node, host.lid + offset) != raw(exit.port) || !full(host.peer)) continue;
+        if (tables_.port(exit.node, host.lid + offset) != raw(exit.port) || at(host.peer).utilisation < kDominantShare)
+          continue;
         const Trace route = trace(fabric_, tables_, {exit.node, PortNumber{0}}, host.lid + offset);
         if (route.end == TraceEnd::Arrived && std::ranges::all_of(route.exits, carries_it)) return host.peer;
       }
@@ -145,6 +153,7 @@ class CongestionTracer {
       }
     };
     add_feeders(root.port);
+    for (const PortRef exit : full_links_before_[root.port]) add_feeders(exit);
     for (size_t next = 0; next < root.victims.size(); ++next) add_feeders(root.victims[next]);
   }
 
@@ -180,6 +189,7 @@ class CongestionTracer {
   const Tables& tables_;
   std::map<PortRef, double> unspent_;  // Each waiting port's traffic that no root accounts for yet.
   std::set<PortRef> claimed_;
+  std::map<PortRef, std::vector<PortRef>> full_links_before_;  // By root: where its waiting really starts.
   std::map<NodeIndex, std::vector<ExitSet>> turns_;
   std::vector<CongestionRoot> roots_;
 };

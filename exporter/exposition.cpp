@@ -87,7 +87,6 @@ std::shared_ptr<const Section> Section::of(const std::vector<prometheus::MetricF
   section->text = out.str();
   section->deflated = deflate_blocks(section->text);
   section->crc = crc32_z(0, reinterpret_cast<const Bytef*>(section->text.data()), section->text.size());
-  for (const auto& family : families) section->series += family.metric.size();
   return section;
 }
 

@@ -33,7 +33,6 @@ struct Section {
   std::string text;
   std::string deflated;  ///< Whole deflate blocks, none of them final, so that sections can follow one another.
   uint32_t crc = 0;
-  size_t series = 0;
 
   static std::shared_ptr<const Section> of(const std::vector<prometheus::MetricFamily>& families);
 };

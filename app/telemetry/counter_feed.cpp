@@ -112,7 +112,7 @@ void CounterFeed::publish(const std::shared_ptr<const exporter::Sample>& sample)
                            out);
         add_doctor_metrics(doctor_->round(*snapshot, status, sample.get(), false), out);
         *made = serialiser_.render(*sample, series);
-        made->push_back(exporter::Section::of(out.take()));
+        made->insert(made->begin(), exporter::Section::of(out.take()));
       },
       [this, made, began = sample->began, started = loop_.now()] {
         publishing_ = false;

@@ -56,6 +56,22 @@ TEST_P(Congestion, BlamesTheHostEvenWhenAllSendersComeDownOneLink) {
 
 TEST_P(Congestion, FindsAnAdapterThatDrainsSlowly) { expect_root(sim::slow_adapter(fabric), Cause::SlowAdapter); }
 
+TEST_P(Congestion, NamesEveryHostRightlyAmidHeavyOtherTraffic) {
+  const std::vector<sim::Flow> others = sim::background_traffic(fabric).flows;
+  for (size_t number = 0; number < others.size(); number += 1 + others.size() / 8) {
+    for (const Cause cause : {Cause::Incast, Cause::SlowAdapter}) {
+      const PortRef host = fabric.find(others[number].to);
+      sim::TrafficPattern pattern =
+          cause == Cause::Incast ? sim::incast(fabric, host) : sim::slow_adapter(fabric, host);
+      pattern.flows.insert(pattern.flows.end(), others.begin(), others.end());
+      std::string told;
+      for (const CongestionRoot& root : roots_under(pattern))
+        told += std::string(to_string(root.cause)) + " " + fabric.name(root.port) + "\n";
+      EXPECT_EQ(told, std::string(to_string(cause)) + " " + fabric.name(fabric.port(host).peer) + "\n");
+    }
+  }
+}
+
 TEST_P(Congestion, AFullLinkThatNobodyWaitsForIsOnlyBusy) {
   sim::TrafficPattern pattern = sim::incast(fabric);
   pattern.flows.resize(1);

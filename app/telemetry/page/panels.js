@@ -90,7 +90,7 @@ export class Panels {
   doctor(findings, roots) {
     const congestion = roots.map((root) => element('section', '',
       element('h2', 'warning', shortName(root.summary)),
-      element('p', '', this.portLink(root.to), ` holds up ${counted(root.victims.length, 'port')}`),
+      element('p', '', this.portLink(root.from), ' → ', this.portLink(root.to), ` holds up ${counted(root.victims.length, 'port')}`),
       advice(root.next_step)));
     const faults = findings.map((finding) => {
       const sites = finding.sites.slice(0, MOST_SITES).map((site) => this.site(site));
