@@ -48,7 +48,12 @@ Json ApiCall::body() const {
   });
 }
 
-void ApiCall::reply(const Json& result) const { responder_->send(HttpResponse::text(200, to_text(result), kJsonType)); }
+void ApiCall::reply(const Json& result) const { reply_text(to_text(result), true); }
+
+void ApiCall::reply_text(std::string text, bool is_json) const {
+  responder_->send(is_json ? HttpResponse::text(200, std::move(text), kJsonType)
+                           : HttpResponse::text(200, std::move(text)));
+}
 
 void ApiCall::fail(const std::string& message, int status) const {
   responder_->send(HttpResponse::text(status, to_text({{"error", message}}), kJsonType));
@@ -90,11 +95,24 @@ void Api::serve(const Query& query) {
   state_->routes[std::string(query.path)]["GET"] = {handler, false};
 }
 
+void Api::serve(const Listing& listing) {
+  const auto handler = [this, write = listing.write](const ApiCall& call) {
+    run_off_loop(call, [write, latest = snapshot()](const ApiCall& same) {
+      same.reply_text(write(*latest, same.arguments()), same.arguments().text("format", "json") == "json");
+    });
+  };
+  state_->routes[std::string(listing.path)]["GET"] = {handler, false};
+}
+
 void Api::offload(const ApiCall& call, std::function<Json()> work) {
+  run_off_loop(call, [work = std::move(work)](const ApiCall& same) { same.reply(work()); });
+}
+
+void Api::run_off_loop(const ApiCall& call, Handler handler) {
   if (state_->waiting >= kMostWaitingQueries) return call.fail("Too many queries are waiting. Try again.", 503);
   ++state_->waiting;
-  boost::asio::post(state_->pool, [this, call, work = std::move(work)] {
-    if (call.connected()) run_handler([&](const ApiCall& same) { same.reply(work()); }, call);
+  boost::asio::post(state_->pool, [this, call, handler = std::move(handler)] {
+    if (call.connected()) run_handler(handler, call);
     --state_->waiting;
   });
 }

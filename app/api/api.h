@@ -31,6 +31,7 @@ class ApiCall {
   Json body() const;
 
   void reply(const Json& result) const;
+  void reply_text(std::string text, bool is_json) const;
   void fail(const std::string& message, int status = 400) const;
   /// Sends one line of an open-ended reply, which ends with the last copy of this call. False once the client has gone.
   /// A null item only opens the reply.
@@ -58,6 +59,7 @@ class Api {
   void post(std::string path, Handler handler);
   /// Answers GET from the latest snapshot, off the event loop.
   void serve(const Query& query);
+  void serve(const Listing& listing);
 
   /// Replies with what `work` returns or throws. It runs on the API's own threads, and must own all that it touches.
   void offload(const ApiCall& call, std::function<Json()> work);
@@ -69,6 +71,8 @@ class Api {
   void close();
 
  private:
+  void run_off_loop(const ApiCall& call, Handler handler);
+
   struct State;
   std::unique_ptr<State> state_;
 };

@@ -70,6 +70,7 @@ class Invocation {
   /// These throw Error with the daemon's message. The short forms pass on arguments().
   Json ask(const Query& query) const;
   Json ask(const Query& query, const Arguments& arguments) const;
+  std::string ask(const Listing& listing, const Arguments& arguments) const;
   Json get(const std::string& path) const;
   Json get(const std::string& path, const Arguments& arguments) const;
   Json post(const std::string& path) const;

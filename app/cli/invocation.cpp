@@ -7,6 +7,7 @@
 #include "app/cli/command.h"
 #include "app/query/offline.h"
 #include "app/state_folder.h"
+#include "app/topology/topology.h"
 #include "fabric/topology_file.h"
 
 namespace weft::app {
@@ -30,10 +31,14 @@ void call_daemon(const std::filesystem::path& state_dir, const HttpRequest& requ
   throw Error(reply.contains("error") ? reply.at("error").get<std::string>() : printable(failure));
 }
 
-Json call_for_json(const std::filesystem::path& state_dir, const HttpRequest& request) {
+std::string call_for_text(const std::filesystem::path& state_dir, const HttpRequest& request) {
   std::string body;
   call_daemon(state_dir, request, [&](std::string_view piece) { body += piece; });
-  return Json::parse(body);
+  return body;
+}
+
+Json call_for_json(const std::filesystem::path& state_dir, const HttpRequest& request) {
+  return Json::parse(call_for_text(state_dir, request));
 }
 
 }  // namespace
@@ -47,9 +52,13 @@ std::filesystem::path Invocation::state_dir() const {
 
 std::shared_ptr<const sm::Snapshot> Invocation::snapshot(bool with_routes) const {
   if (offline()) return offline_snapshot(read_topology(globals_.fabric), globals_.config, with_routes);
-  const Json saved = get("/v1/topology", {{"format", "ibnetdiscover"}});
-  return offline_snapshot(parse_topology(saved.at("text").get<std::string>(), "the daemon's topology"), {},
-                          with_routes);
+  const std::string saved = ask(kTopologyListing, {{"format", "ibnetdiscover"}});
+  return offline_snapshot(parse_topology(saved, "the daemon's topology"), {}, with_routes);
+}
+
+std::string Invocation::ask(const Listing& listing, const Arguments& arguments) const {
+  if (offline()) return listing.write(*snapshot(), arguments);
+  return call_for_text(state_dir(), {.method = "GET", .path = std::string(listing.path), .arguments = arguments});
 }
 
 Json Invocation::ask(const Query& query) const { return ask(query, arguments_); }

@@ -107,8 +107,8 @@ class Daemon {
   void add_routes() {
     api_.get("/v1/version", [](const ApiCall& call) { call.reply({{"version", version()}}); });
     api_.get("/v1/status", [this](const ApiCall& call) { call.reply(status()); });
-    for (const Query& query : {kNodesQuery, kLinksQuery, kTopologyQuery, kPathQuery, kPartitionsQuery})
-      api_.serve(query);
+    for (const Listing& listing : {kNodesListing, kLinksListing, kTopologyListing}) api_.serve(listing);
+    for (const Query& query : {kPathQuery, kPartitionsQuery}) api_.serve(query);
     add_maintenance_routes(api_, manager_.get());
     if (attachment_.simulation) attachment_.simulation->add_routes(api_);
     add_multicast_routes(api_, manager_.get());

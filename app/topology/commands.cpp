@@ -11,35 +11,14 @@
 namespace weft::app {
 namespace {
 
-Exit run_nodes(const Invocation& call) {
-  call.print(call.ask(kNodesQuery), [](std::ostream& out, const Json& reply) {
-    print_table(out, reply.at("nodes"),
-                {{"NAME", "name"},
-                 {"KIND", "kind"},
-                 {"GUID", "guid"},
-                 {"LID", "lids"},
-                 {"PORTS", "ports"},
-                 {"CABLES", "cables"},
-                 {"ROLE", "role"},
-                 {"ANSWERS", "answering"}});
-  });
-  return Exit::Ok;
-}
-
-Exit run_links(const Invocation& call) {
-  call.print(call.ask(kLinksQuery), [](std::ostream& out, const Json& reply) {
-    print_table(out, reply.at("links"), {{"FROM", "a"}, {"TO", "b"}, {"RATE", "rate"}, {"STATE", "state"}});
-  });
-  return Exit::Ok;
-}
-
-Exit run_topology(const Invocation& call) {
-  Arguments arguments = call.arguments();
-  if (!arguments.has("format")) arguments.add("format", call.json() ? "json" : "ibnetdiscover");
-  call.print(call.ask(kTopologyQuery, arguments), [](std::ostream& out, const Json& reply) {
-    out << (reply.contains("text") ? reply.at("text").get<std::string>() : to_text(reply, 2) + '\n');
-  });
-  return Exit::Ok;
+std::function<Exit(const Invocation&)> listing_command(Listing listing, const char* usual_format) {
+  return [listing, usual_format](const Invocation& call) {
+    Arguments arguments = call.arguments();
+    if (call.json() && arguments.text("format", "json") != "json") throw Error("Give --json or --format, not both.");
+    if (!arguments.has("format")) arguments.add("format", call.json() ? "json" : usual_format);
+    call.out() << call.ask(listing, arguments);
+    return Exit::Ok;
+  };
 }
 
 void show_path(std::ostream& out, const Json& path) {
@@ -86,8 +65,9 @@ void add_topology_commands(Commands& commands) {
                         .value_name = "KIND",
                         .help = "Only nodes of this kind",
                         .choices = {"switch", "adapter", "router", "aggregation"}}},
-                      run_nodes});
-  commands.push_back({"links", "List the cables", Source::DaemonOrFile, {node}, run_links});
+                      listing_command(kNodesListing, "table")});
+  commands.push_back(
+      {"links", "List the cables", Source::DaemonOrFile, {node}, listing_command(kLinksListing, "table")});
   commands.push_back({"topology",
                       "Print the whole fabric, for saving or for other tools",
                       Source::DaemonOrFile,
@@ -99,7 +79,7 @@ void add_topology_commands(Commands& commands) {
                         .value_name = "PATTERN",
                         .help = "For slurm: count only adapters with such a name, as in 'mlx5_[0-3]'",
                         .repeated = true}},
-                      run_topology});
+                      listing_command(kTopologyListing, "ibnetdiscover")});
   commands.push_back({"path",
                       "Show the route between two nodes, or why they cannot talk",
                       Source::DaemonOrFile,

@@ -14,7 +14,7 @@ namespace {
 
 /// A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first. Where semicolons separate
 /// its cells it ignores our quotes, so what follows a semicolon is guarded too.
-std::string csv_cell(std::string_view text) {
+std::string csv_cell(std::string text) {
   std::string guarded;
   bool at_start = true;
   for (const char letter : text) {
@@ -41,6 +41,13 @@ std::string xml_text(std::string text) {
   return text;
 }
 
+/// By NodeIndex.
+std::vector<std::string> names_written_by(std::string (*escape)(std::string), const Fabric& fabric) {
+  std::vector<std::string> names(fabric.node_count());
+  for (NodeIndex index = 0; index < fabric.node_count(); ++index) names[index] = escape(fabric.name(index));
+  return names;
+}
+
 size_t hosts_on(const Fabric& fabric, NodeIndex index) {
   return std::ranges::count_if(fabric.node(index).ports,
                                [&](const Port& p) { return p.peer && is_host(fabric.node(p.peer.node)); });
@@ -49,27 +56,27 @@ size_t hosts_on(const Fabric& fabric, NodeIndex index) {
 /// Switches in rows, leaves at the bottom, with each switch's other nodes in a column beneath it.
 class Drawing {
  public:
-  explicit Drawing(const Fabric& fabric) : fabric_(fabric), place_(fabric.node_count()) {
+  explicit Drawing(const Fabric& fabric)
+      : fabric_(fabric), names_(names_written_by(xml_text, fabric)), place_(fabric.node_count()) {
     const std::vector<std::vector<NodeIndex>> rows = make_rows();
-    for (const auto& row : rows) width_ = std::max(width_, kPitch * static_cast<double>(row.size()));
+    for (const auto& row : rows) width_ = std::max(width_, kPitch * std::ssize(row));
     for (size_t level = 0; level < rows.size(); ++level) {
-      place_row(rows[level], kRowHeight * (static_cast<double>(rows.size() - level) - 0.8), level > 0);
+      place_row(rows[level], kRowHeight * static_cast<int64_t>(rows.size() - level - 1) + 2 * kLine, level > 0);
     }
   }
 
   std::string svg() const {
     std::string text = fmt::format(
-        "<svg xmlns=\"http://www.w3.org/2000/svg\" viewBox=\"0 0 {0:.0f} {1:.0f}\" width=\"{0:.0f}\" "
-        "height=\"{1:.0f}\" "
+        "<svg xmlns=\"http://www.w3.org/2000/svg\" viewBox=\"0 0 {0} {1}\" width=\"{0}\" "
+        "height=\"{1}\" "
         "font-family=\"sans-serif\" font-size=\"10\" text-anchor=\"middle\">\n"
         "<rect width=\"100%\" height=\"100%\" fill=\"white\"/>\n<g stroke=\"#5b7a99\" stroke-opacity=\"0.5\">\n",
         width_, height_);
     for (const Link& link : fabric_.links()) {
       const Place &a = place_[link.a.node], &b = place_[link.b.node];
-      text += fmt::format(
-          "<line x1=\"{:.0f}\" y1=\"{:.0f}\" x2=\"{:.0f}\" y2=\"{:.0f}\"><title>{} to {}, {}</title></line>\n", a.x,
-          a.y, b.x, b.y, xml_text(fabric_.name(link.a)), xml_text(fabric_.name(link.b)),
-          to_string(fabric_.port(link.a).rate));
+      text += fmt::format("<line x1=\"{}\" y1=\"{}\" x2=\"{}\" y2=\"{}\"><title>{}:{} to {}:{}, {}</title></line>\n",
+                          a.x, a.y, b.x, b.y, names_[link.a.node], raw(link.a.port), names_[link.b.node],
+                          raw(link.b.port), to_string(fabric_.port(link.a).rate));
     }
     text += "</g>\n";
     for (NodeIndex index = 0; index < fabric_.node_count(); ++index) text += box(index);
@@ -77,9 +84,9 @@ class Drawing {
   }
 
  private:
-  static constexpr double kPitch = 130, kRowHeight = 220, kLine = 18;
+  static constexpr int64_t kPitch = 130, kRowHeight = 220, kLine = 18;
   struct Place {
-    double x = 0, y = 0;
+    int64_t x = 0, y = 0;
   };
 
   /// The switch that a node is drawn under.
@@ -119,17 +126,17 @@ class Drawing {
     double sum = 0, count = 0;
     for (const Port& port : fabric_.node(index).ports) {
       if (!port.peer || place_[port.peer.node].x == 0) continue;
-      sum += place_[port.peer.node].x;
+      sum += static_cast<double>(place_[port.peer.node].x);
       ++count;
     }
     return count > 0 ? sum / count : 0;
   }
 
-  void place_row(std::vector<NodeIndex> row, double y, bool follow_lower_row) {
-    std::ranges::sort(row, sorts_before, [&](NodeIndex index) { return fabric_.name(index); });
+  void place_row(std::vector<NodeIndex> row, int64_t y, bool follow_lower_row) {
+    std::ranges::sort(row, [&](NodeIndex a, NodeIndex b) { return sorts_before(names_[a], names_[b]); });
     if (follow_lower_row) std::ranges::stable_sort(row, {}, [&](NodeIndex index) { return pull(index); });
     for (size_t i = 0; i < row.size(); ++i) {
-      Place next{width_ * (static_cast<double>(i) + 0.5) / static_cast<double>(row.size()), y};
+      Place next{width_ * static_cast<int64_t>(2 * i + 1) / (2 * std::ssize(row)), y};
       place_[row[i]] = next;
       next.y += kLine / 2;
       for (const Port& port : fabric_.node(row[i]).ports) {
@@ -148,9 +155,9 @@ class Drawing {
                               : name.starts_with("MF0;") ? std::string(short_name(name))
                                                          : name;
     return fmt::format(
-        "<g><title>{} {}</title><rect x=\"{:.0f}\" y=\"{:.0f}\" width=\"120\" height=\"15\" rx=\"3\" fill=\"{}\"/>"
-        "<text x=\"{:.0f}\" y=\"{:.0f}\" fill=\"{}\">{}</text></g>\n",
-        xml_text(name), to_string(node.guid), place_[index].x - 60, place_[index].y - 8,
+        "<g><title>{} {}</title><rect x=\"{}\" y=\"{}\" width=\"120\" height=\"15\" rx=\"3\" fill=\"{}\"/>"
+        "<text x=\"{}\" y=\"{}\" fill=\"{}\">{}</text></g>\n",
+        names_[index], to_string(node.guid), place_[index].x - 60, place_[index].y - 8,
         !node.answering    ? "#c0392b"
         : node.is_switch() ? "#24507a"
                            : "#e3ebf3",
@@ -159,8 +166,9 @@ class Drawing {
   }
 
   const Fabric& fabric_;
+  std::vector<std::string> names_;
   std::vector<Place> place_;
-  double width_ = kPitch, height_ = kLine;
+  int64_t width_ = kPitch, height_ = kLine;
 };
 
 }  // namespace
@@ -182,16 +190,19 @@ std::vector<int> levels_above(const Fabric& fabric, const std::vector<NodeIndex>
 }
 
 std::string format_csv(const Fabric& fabric) {
-  std::vector<std::string> rows;
-  const auto end = [&](PortRef port) {
-    return fmt::format("{},{},{}", csv_cell(fabric.name(port.node)), raw(port.port),
-                       to_string(fabric.node(port.node).guid));
-  };
-  for (const Link& link : fabric.links()) {
-    rows.push_back(fmt::format("{},{},{}\n", end(link.a), end(link.b), to_string(fabric.port(link.a).rate)));
+  const std::vector<std::string> names = names_written_by(csv_cell, fabric);
+  std::vector<Link> links = fabric.links();
+  std::ranges::stable_sort(links, [&](const Link& one, const Link& other) {
+    return one.a.node == other.a.node ? one.a.port < other.a.port
+                                      : sorts_before(names[one.a.node], names[other.a.node]);
+  });
+  std::string text = "from_node,from_port,from_guid,to_node,to_port,to_guid,rate\n";
+  for (const Link& link : links) {
+    text += fmt::format("{},{},{},{},{},{},{}\n", names[link.a.node], raw(link.a.port),
+                        to_string(fabric.node(link.a.node).guid), names[link.b.node], raw(link.b.port),
+                        to_string(fabric.node(link.b.node).guid), to_string(fabric.port(link.a).rate));
   }
-  std::ranges::sort(rows, sorts_before);
-  return fmt::format("from_node,from_port,from_guid,to_node,to_port,to_guid,rate\n{}", fmt::join(rows, ""));
+  return text;
 }
 
 std::string format_dot(const Fabric& fabric) {

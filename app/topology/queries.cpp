@@ -5,7 +5,9 @@
 #include <nlohmann/json.hpp>
 #include <numeric>
 #include <set>
+#include <sstream>
 
+#include "app/cli/table.h"
 #include "app/query/names.h"
 #include "app/topology/formats.h"
 #include "app/topology/topology.h"
@@ -43,40 +45,35 @@ std::vector<NodeIndex> select_nodes(const Fabric& fabric, const std::string& tex
 
 std::string_view kind_of(const Node& node) { return node.is_aggregation_node() ? "aggregation" : to_string(node.kind); }
 
-// Objects are filled field by field, which is several times faster than from a braced list.
-Json node_json(const sm::Snapshot& snapshot, NodeIndex index) {
-  const Node& node = snapshot.fabric->node(index);
-  Json lids = Json::array(), port_guids = Json::array();
+struct ListedNode {
+  std::vector<uint16_t> lids;
+  std::vector<std::string> port_guids;
+  ptrdiff_t cables = 0;
+  std::string_view role;  ///< Empty unless it is a host.
+};
+
+ListedNode describe_node(const sm::Snapshot& snapshot, const Node& node) {
+  ListedNode listed;
   Guid first_port{};
   for (const Port& port : node.ports) {
+    listed.cables += port.peer ? 1 : 0;
     if (node.is_switch() ? raw(port.number) != 0 : !port.peer) continue;
-    if (port.lid != kNoLid) lids.push_back(raw(port.lid));
-    if (port_guids.empty()) first_port = port.guid;
-    port_guids.push_back(to_string(port.guid));
+    if (port.lid != kNoLid) listed.lids.push_back(raw(port.lid));
+    if (listed.port_guids.empty()) first_port = port.guid;
+    listed.port_guids.push_back('"' + to_string(port.guid) + '"');
   }
-  Json json = Json::object();
-  json.emplace("answering", node.answering);
-  json.emplace("cables", std::ranges::count_if(node.ports, [](const Port& port) { return bool(port.peer); }));
-  json.emplace("guid", to_string(node.guid));
-  json.emplace("kind", kind_of(node));
-  json.emplace("lids", std::move(lids));
-  json.emplace("name", snapshot.fabric->name(index));
-  json.emplace("port_guids", std::move(port_guids));
-  json.emplace("ports", node.port_count());
-  json.emplace("role", is_host(node)
-                           ? Json(to_string(snapshot.routing.roles.of(node.description, node.guid, first_port)))
-                           : Json());
-  return json;
+  if (is_host(node)) listed.role = to_string(snapshot.routing.roles.of(node.description, node.guid, first_port));
+  return listed;
 }
 
-Json nodes_json(const sm::Snapshot& snapshot, const std::vector<NodeIndex>& nodes) {
-  Json list = Json::array();
-  for (const NodeIndex index : nodes) list.push_back(node_json(snapshot, index));
-  return list;
-}
+struct ListedLink {
+  PortRef a, b;
+  std::string rate;  ///< Empty if unknown.
+  std::string_view state;
+};
 
 /// Each cable of `nodes` once, seen from the first of them that it touches.
-Json links_json(const sm::Snapshot& snapshot, const std::vector<NodeIndex>& nodes) {
+std::vector<ListedLink> links_of(const sm::Snapshot& snapshot, const std::vector<NodeIndex>& nodes) {
   const Fabric& fabric = *snapshot.fabric;
   const std::set<PortKey> drained(snapshot.drained.begin(), snapshot.drained.end());
   std::set<PortKey> held;
@@ -91,61 +88,116 @@ Json links_json(const sm::Snapshot& snapshot, const std::vector<NodeIndex>& node
     return to_string(std::min(fabric.port(a).state, fabric.port(b).state));
   };
 
-  Json list = Json::array();
+  std::vector<ListedLink> links;
   std::vector<bool> listed(fabric.node_count());
   for (const NodeIndex index : nodes) {
     for (const Port& port : fabric.node(index).external_ports()) {
       const PortRef here{index, port.number};
       if (!port.peer || listed[port.peer.node] || (port.peer.node == index && port.peer < here)) continue;
-      Json& link = list.emplace_back(Json::object());
-      link.emplace("a", port_json(fabric, here));
-      link.emplace("b", port_json(fabric, port.peer));
-      link.emplace("rate", port.rate.known() ? Json(to_string(port.rate)) : Json());
-      link.emplace("state", state_of(here, port.peer));
+      links.push_back({here, port.peer, port.rate.known() ? to_string(port.rate) : "", state_of(here, port.peer)});
     }
     listed[index] = true;
   }
-  return list;
+  return links;
+}
+
+/// Only for words of our own, which need no escaping.
+std::string word_or_null(std::string_view word) { return word.empty() ? "null" : '"' + std::string(word) + '"'; }
+
+/// The member "nodes" of a JSON object, one node a line.
+std::string nodes_json(const sm::Snapshot& snapshot, const std::vector<NodeIndex>& nodes) {
+  fmt::memory_buffer text;
+  for (const NodeIndex index : nodes) {
+    const Node& node = snapshot.fabric->node(index);
+    const ListedNode listed = describe_node(snapshot, node);
+    fmt::format_to(fmt::appender(text),
+                   R"({}  {{"name": {}, "guid": "{}", "kind": "{}", "role": {}, "lids": [{}], "port_guids": [{}], )"
+                   R"("ports": {}, "cables": {}, "answering": {}}})",
+                   text.size() == 0 ? "\n" : ",\n", to_text(snapshot.fabric->name(index)), to_string(node.guid),
+                   kind_of(node), word_or_null(listed.role), fmt::join(listed.lids, ", "),
+                   fmt::join(listed.port_guids, ", "), node.port_count(), listed.cables, node.answering);
+  }
+  return "\"nodes\": [" + fmt::to_string(text) + "\n]";
+}
+
+std::string links_json(const Fabric& fabric, const std::vector<ListedLink>& links) {
+  std::vector<std::string> described(fabric.node_count());
+  const auto node_fields = [&](NodeIndex index) -> const std::string& {
+    std::string& fields = described[index];
+    if (fields.empty())
+      fields =
+          fmt::format(R"("node": {}, "guid": "{}")", to_text(fabric.name(index)), to_string(fabric.node(index).guid));
+    return fields;
+  };
+  fmt::memory_buffer text;
+  for (const ListedLink& link : links) {
+    fmt::format_to(fmt::appender(text),
+                   R"({}  {{"a": {{{}, "port": {}}}, "b": {{{}, "port": {}}}, "rate": {}, "state": "{}"}})",
+                   text.size() == 0 ? "\n" : ",\n", node_fields(link.a.node), raw(link.a.port),
+                   node_fields(link.b.node), raw(link.b.port), word_or_null(link.rate), link.state);
+  }
+  return "\"links\": [" + fmt::to_string(text) + "\n]";
+}
+
+bool wants_table(const Arguments& arguments) {
+  const std::string format = arguments.text("format", "json");
+  if (format != "json" && format != "table") throw Error("'format' must be json or table.");
+  return format == "table";
+}
+
+std::string table_text(const Table& table) {
+  std::ostringstream text;
+  table.print(text);
+  return std::move(text).str();
 }
 
 }  // namespace
 
-Json answer_nodes(const sm::Snapshot& snapshot, const Arguments& arguments) {
-  std::vector<NodeIndex> nodes = select_nodes(*snapshot.fabric, arguments.text("node"));
+std::string list_nodes(const sm::Snapshot& snapshot, const Arguments& arguments) {
+  const Fabric& fabric = *snapshot.fabric;
+  std::vector<NodeIndex> nodes = select_nodes(fabric, arguments.text("node"));
   if (const std::string kind = arguments.text("kind"); !kind.empty()) {
-    std::erase_if(nodes, [&](NodeIndex index) { return kind_of(snapshot.fabric->node(index)) != kind; });
+    std::erase_if(nodes, [&](NodeIndex index) { return kind_of(fabric.node(index)) != kind; });
   }
-  Json reply;
-  reply["nodes"] = nodes_json(snapshot, nodes);
-  return reply;
+  if (!wants_table(arguments)) return '{' + nodes_json(snapshot, nodes) + "}\n";
+  Table table({"NAME", "KIND", "GUID", "LID", "PORTS", "CABLES", "ROLE", "ANSWERS"});
+  for (const NodeIndex index : nodes) {
+    const Node& node = fabric.node(index);
+    const ListedNode listed = describe_node(snapshot, node);
+    table.add({fabric.name(index), std::string(kind_of(node)), to_string(node.guid),
+               listed.lids.empty() ? "-" : fmt::to_string(fmt::join(listed.lids, ", ")),
+               std::to_string(node.port_count()), std::to_string(listed.cables),
+               std::string(listed.role.empty() ? "-" : listed.role), node.answering ? "yes" : "no"});
+  }
+  return table_text(table);
 }
 
-Json answer_links(const sm::Snapshot& snapshot, const Arguments& arguments) {
-  Json reply;
-  reply["links"] = links_json(snapshot, select_nodes(*snapshot.fabric, arguments.text("node")));
-  return reply;
+std::string list_links(const sm::Snapshot& snapshot, const Arguments& arguments) {
+  const Fabric& fabric = *snapshot.fabric;
+  const std::vector<ListedLink> links = links_of(snapshot, select_nodes(fabric, arguments.text("node")));
+  if (!wants_table(arguments)) return '{' + links_json(fabric, links) + "}\n";
+  Table table({"FROM", "TO", "RATE", "STATE"});
+  for (const ListedLink& link : links) {
+    table.add({fabric.name(link.a), fabric.name(link.b), link.rate.empty() ? "-" : link.rate, std::string(link.state)});
+  }
+  return table_text(table);
 }
 
-Json answer_topology(const sm::Snapshot& snapshot, const Arguments& arguments) {
+std::string list_topology(const sm::Snapshot& snapshot, const Arguments& arguments) {
   const Fabric& fabric = *snapshot.fabric;
   const std::string format = arguments.text("format", "json");
-  if (arguments.has("adapter") && format != "slurm") throw Error("--adapter goes with --format slurm.");
-  Json reply;
-  if (format == "json") {
-    const std::vector<NodeIndex> nodes = nodes_by_name(fabric);
-    reply["nodes"] = nodes_json(snapshot, nodes);
-    reply["links"] = links_json(snapshot, nodes);
-    return reply;
+  if (format == "slurm") return format_slurm(fabric, arguments.all("adapter"));
+  if (arguments.has("adapter")) throw Error("--adapter goes with --format slurm.");
+  if (format == "ibnetdiscover") return format_topology(fabric);
+  if (format == "csv") return format_csv(fabric);
+  if (format == "dot") return format_dot(fabric);
+  if (format == "svg") return format_svg(fabric);
+  if (format != "json") {
+    throw Error(
+        fmt::format("There is no format '{}'. Use ibnetdiscover, json, csv, dot, svg or slurm.", printable(format)));
   }
-  reply["format"] = format;
-  if (format == "ibnetdiscover") reply["text"] = format_topology(fabric);
-  if (format == "csv") reply["text"] = format_csv(fabric);
-  if (format == "dot") reply["text"] = format_dot(fabric);
-  if (format == "svg") reply["text"] = format_svg(fabric);
-  if (format == "slurm") reply["text"] = format_slurm(fabric, arguments.all("adapter"));
-  if (reply.contains("text")) return reply;
-  throw Error(
-      fmt::format("There is no format '{}'. Use ibnetdiscover, json, csv, dot, svg or slurm.", printable(format)));
+  const std::vector<NodeIndex> nodes = nodes_by_name(fabric);
+  return '{' + nodes_json(snapshot, nodes) + ", " + links_json(fabric, links_of(snapshot, nodes)) + "}\n";
 }
 
 }  // namespace weft::app

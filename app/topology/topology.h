@@ -7,14 +7,14 @@
 
 namespace weft::app {
 
-Json answer_nodes(const sm::Snapshot& snapshot, const Arguments& arguments);
-Json answer_links(const sm::Snapshot& snapshot, const Arguments& arguments);
-Json answer_topology(const sm::Snapshot& snapshot, const Arguments& arguments);
+std::string list_nodes(const sm::Snapshot& snapshot, const Arguments& arguments);
+std::string list_links(const sm::Snapshot& snapshot, const Arguments& arguments);
+std::string list_topology(const sm::Snapshot& snapshot, const Arguments& arguments);
 Json answer_path(const sm::Snapshot& snapshot, const Arguments& arguments);
 
-constexpr Query kNodesQuery{"/v1/nodes", answer_nodes};
-constexpr Query kLinksQuery{"/v1/links", answer_links};
-constexpr Query kTopologyQuery{"/v1/topology", answer_topology};
+constexpr Listing kNodesListing{"/v1/nodes", list_nodes};
+constexpr Listing kLinksListing{"/v1/links", list_links};
+constexpr Listing kTopologyListing{"/v1/topology", list_topology};
 constexpr Query kPathQuery{"/v1/path", answer_path, true};
 
 void add_topology_commands(Commands& commands);
