@@ -1,5 +1,7 @@
 #include "sm/sa/groups.h"
 
+#include <utility>
+
 #include <arpa/inet.h>
 #include <fmt/format.h>
 
