@@ -16,6 +16,8 @@ class History {
 
   void record(sm::Event event);
   void add_routes(Api& api);
+  /// Why events are not being stored; empty while they are.
+  std::string failure() const { return store_.failure(); }
 
  private:
   struct Follower {

@@ -50,6 +50,11 @@ OpensmOptions open_opensm_options(const std::filesystem::path& source) {
     return {file, std::filesystem::exists(file) ? read_text_file(file) : ""};
   }
   const std::string text = read_text_file(source);
+  if (text.find_first_not_of(" \t\n") == std::string::npos) {
+    OpensmOptions options(source, "");
+    options.note_at(source.string(), "this file is empty, so every option is taken to be at its default.");
+    return options;
+  }
   bool is_qos_policy = false, is_partitions = false;
   for (const std::string_view whole : split_lines(text)) {
     const std::string line = lower_case(without_comment(whole));
@@ -208,6 +213,11 @@ class ConfigImporter {
     auto partitions =
         file ? parse_partitions_file(read_text_file(*file), file->string()) : std::vector<sm::Partition>{};
     const bool qos = options_.flag("qos");
+    has_partitions_ = !partitions.empty();
+    const auto has_level = [](const sm::Partition& partition) { return partition.service_level > 0; };
+    if (!qos && std::ranges::any_of(partitions, has_level)) {
+      options_.note("qos", "it is not TRUE, so the partitions' service levels are left out, as OpenSM ignores them.");
+    }
     if (!qos) std::ranges::for_each(partitions, drop_levels);
     if (file && !std::ranges::all_of(partitions, fits_in_yaml)) {
       root_["partitions_file"] = file->string();
@@ -230,6 +240,7 @@ class ConfigImporter {
     for (const auto& file : options_.files_read()) {
       if (!std::filesystem::equivalent(file, source_)) text += fmt::format("# and {}\n", printable(file.string()));
     }
+    if (!has_partitions_) text += "# No partitions were found, so every host can reach every other.\n";
     if (holds_keys_) text += "# It holds keys: let only weftd's user read it.\n";
     if (root_.size() == 0) return text + "# Every setting is at its default.\n{}\n";
     return text + YAML::Dump(root_) + "\n";
@@ -239,6 +250,7 @@ class ConfigImporter {
   OpensmOptions options_;
   YAML::Node root_{YAML::NodeType::Map};
   bool holds_keys_ = false;
+  bool has_partitions_ = false;
 };
 
 }  // namespace

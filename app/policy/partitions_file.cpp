@@ -60,6 +60,9 @@ class PartitionsFileReader {
         text += rest_.substr(0, close);
         rest_.remove_prefix(close + 1);
         word.quoted = true;
+      } else if (letter == '\xC2' && rest_.starts_with('\xA0')) {  // A no-break space, as in text copied from a page.
+        rest_.remove_prefix(1);
+        text += ' ';
       } else if (letter == '=' && !word.value) {
         word.value.emplace();
       } else {
@@ -102,8 +105,10 @@ class PartitionsFileReader {
 
   [[noreturn]] void fail_unfinished(const sm::Partition& partition, char missing) {
     word_line_ = first_line_;
-    fail(fmt::format("the definition of '{}' has no '{}'. Is the file half written? The form is "
-                     "'Name=0x0001, ipoib : ALL=full ;'.", shown(partition.name), missing));
+    fail(
+        fmt::format("the definition of '{}' has no '{}'. Is the file half written? The form is "
+                    "'Name=0x0001, ipoib : ALL=full ;'.",
+                    shown(partition.name), missing));
   }
 
   sm::Partition& find_or_add(const PartitionWord& word) {
@@ -142,8 +147,10 @@ class PartitionsFileReader {
       } else if (name == "defmember") {
         usual_ = membership(word.value.value_or(""));
       } else if (!word.blank() && end != 0 && !read_group_flag(word, settings, scopes)) {
-        fail(fmt::format("unknown flag '{}'. The flags are ipoib, indx0, defmember, mtu, rate, sl, scope, Q_Key, TClass "
-                         "and FlowLabel; members come after a ':'.", shown(word.name)));
+        fail(
+            fmt::format("unknown flag '{}'. The flags are ipoib, indx0, defmember, mtu, rate, sl, scope, Q_Key, TClass "
+                        "and FlowLabel; members come after a ':'.",
+                        shown(word.name)));
       }
     }
     if (settings.service_level) partition.service_level = settings.service_level;
@@ -234,8 +241,10 @@ class PartitionsFileReader {
     const auto guid = parse_opensm_guid(word.name);
     if (name == "all_vcas") return word.end;  // Virtual ports, of which there are none.
     if (!word.quoted && !keyword && !guid) {
-      fail(fmt::format("'{}' is not a port GUID, ALL, ALL_CAS, ALL_SWITCHES, ALL_ROUTERS, SELF or a name pattern in "
-                       "double quotes. If it starts a partition, end the one before with ';'.", shown(word.name)));
+      fail(
+          fmt::format("'{}' is not a port GUID, ALL, ALL_CAS, ALL_SWITCHES, ALL_ROUTERS, SELF or a name pattern in "
+                      "double quotes. If it starts a partition, end the one before with ';'.",
+                      shown(word.name)));
     }
     sm::PortSet& ports = add_member(partition, word.value ? membership(*word.value) : usual_);
     if (word.quoted) {

@@ -2,6 +2,8 @@
 
 // The insides of a PolicyPlan, shared by its planner and its lookups.
 
+#include <unordered_map>
+
 #include "sm/policy/policy_plan.h"
 
 namespace weft::sm {
@@ -24,6 +26,9 @@ struct PolicyPlan::Rules {
   Roles roles;
   Policy policy;
   std::vector<Match> matches;
+  /// Indices of the partitions that a port could be in, so that many tenants cost no more than their members.
+  std::vector<uint32_t> partitions_for_anyone;
+  std::unordered_multimap<Guid, uint32_t> partitions_for_guid;
   int leftover_class = -1;
   bool open = false;
   bool has_partition_levels = false;

@@ -18,6 +18,10 @@ bool admits_everyone_fully(const Partition& partition) {
   return everyone;
 }
 
+bool names_only_guids(const MemberRule& rule) {
+  return rule.ports.keywords.empty() && rule.ports.roles.empty() && rule.ports.selector.patterns.empty();
+}
+
 /// An endpoint as port sets see it.
 struct Candidate {
   const Node& node;
@@ -79,6 +83,15 @@ PolicyPlan::Rules::Rules(const Policy& given, Roles given_roles)
   std::ranges::sort(partitions, {}, [](const Partition& partition) { return partition_rank(partition.key); });
   open = partitions.size() == 1 && admits_everyone_fully(partitions[0]);
   has_partition_levels = std::ranges::any_of(partitions, [](const Partition& each) { return each.service_level > 0; });
+  for (uint32_t index = 0; index < partitions.size(); ++index) {
+    if (index == 0 || !std::ranges::all_of(partitions[index].members, names_only_guids)) {
+      partitions_for_anyone.push_back(index);
+      continue;
+    }
+    for (const MemberRule& rule : partitions[index].members) {
+      for (const Guid guid : rule.ports.selector.guids) partitions_for_guid.emplace(guid, index);
+    }
+  }
   for (int index = 0; index < std::ssize(policy.classes); ++index) {
     const TrafficClass& each = policy.classes[index];
     if ((each.takes_rest || each.matches.empty()) && leftover_class < 0) leftover_class = index;
@@ -165,6 +178,17 @@ class PolicyPlanner {
     return entry->second;
   }
 
+  std::vector<uint32_t> possible_partitions(const Candidate& candidate) const {
+    std::vector<uint32_t> indices = rules().partitions_for_anyone;
+    for (const Guid guid : {candidate.node.guid, candidate.port_guid}) {
+      for (auto [entry, end] = rules().partitions_for_guid.equal_range(guid); entry != end; ++entry) {
+        const auto place = std::ranges::lower_bound(indices, entry->second);
+        if (place == indices.end() || *place != entry->second) indices.insert(place, entry->second);
+      }
+    }
+    return indices;
+  }
+
   Profile work_out_profile(PortRef endpoint) const {
     const Node& node = fabric().node(endpoint.node);
     Candidate candidate{node, node.port(endpoint.port).guid, endpoint == plan_->own_port_, std::nullopt};
@@ -172,7 +196,8 @@ class PolicyPlanner {
       candidate.role = rules().roles.of(node.description, node.guid, candidate.port_guid);
     }
     Profile profile;
-    for (const Partition& partition : rules().policy.partitions) {
+    for (const uint32_t index : possible_partitions(candidate)) {
+      const Partition& partition = rules().policy.partitions[index];
       const Membership membership = candidate.membership_of(partition);
       if (membership == Membership::None) continue;
       profile.keys.push_back(membership == Membership::Full ? partition.key | kFullMember : partition.key);

@@ -103,7 +103,7 @@ TEST(PartitionsConf, ReadsTheSameHoweverItIsSaved) {
   std::string windows = "\xFF\xFE", shouted;
   for (const char letter : std::string(kPartitionsConf)) {
     windows += letter == '\n' ? std::string("\r\0\n\0", 4) : std::string{letter, 0};
-    shouted += letter == ',' ? std::string("\t,\t") : std::string(1, letter);
+    shouted += letter == ',' ? std::string("\t,\u00a0") : std::string(1, letter);
   }
   EXPECT_EQ(from_conf(decode_text(windows, "p.conf")), from_conf(kPartitionsConf));
   EXPECT_EQ(from_conf(shouted), from_conf(kPartitionsConf));

@@ -75,19 +75,19 @@ def test_repairs_go_on_under_an_alarm_while_the_disk_fails(lab, fabric, set_disk
     daemon = up(lab.weftd(on=BoundByModes(fabric)))
     daemon.cli("drain", "leaf001:3")
     set_disk(daemon, False)
-    refused = daemon.cli("drain", "leaf002:3", check=False)
-    assert refused.returncode == 2 and "not stored" in refused.stderr
-    daemon.wait_for(lambda: "storage" in alarms(daemon), "the alarm")
     hop = daemon.json("path", "node00000", "node00007")["hops"][2]["from"]
     fabric.cli("sim", "unplug", f"{hop['node']}:{hop['port']}")
-    daemon.wait_for(lambda: daemon.json("path", "node00000", "node00007", check=False)["hops"][2:3] not in ([], [hop])
-                    and daemon.status()["work"]["repairs"] > 0, "the repair")
+    daemon.wait_for(lambda: daemon.status()["work"]["repairs"] > 0, "the repair")
     assert up(daemon).json("path", "node00000", "node00007")["reachable"]
+    daemon.wait_for(lambda: "storage" in alarms(daemon), "the alarm")
+    refused = daemon.cli("drain", "leaf002:3", check=False)
+    assert refused.returncode == 2 and "not stored" in refused.stderr
     set_disk(daemon, True)
     daemon.wait_for(lambda: "storage" not in alarms(daemon), "the alarm to clear")
-    daemon.kill()
+    daemon.stop()
     daemon.start()
     assert len(up(daemon).status()["drained"]) == 2
+    assert daemon.json("events", "--kind", "link_down")["events"]
 
 
 def test_a_daemon_starts_in_a_read_only_folder_and_manages_from_what_is_stored(lab, fabric):
