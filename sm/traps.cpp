@@ -10,10 +10,11 @@ namespace {
 constexpr uint32_t kLinkChangeTrap = 128;
 constexpr uint32_t kCapabilityTrap = 144;
 constexpr uint32_t kSystemGuidTrap = 145;
-constexpr uint32_t kFirstKeyTrap = 256;
-constexpr size_t kTrapPortOffset = 14;  // In the Notice of traps 129 to 131.
+constexpr uint32_t kBadManagementKeyTrap = 256;  // The first of the traps about keys.
+constexpr size_t kTrapPortOffset = 14;           // In the Notice of traps 129 to 131.
 // Well under a key's lease, which a Get with the right key stops.
 constexpr auto kComplaintQuiet = std::chrono::seconds(20);
+constexpr auto kBetweenKeyRepressions = std::chrono::milliseconds(500);
 
 std::string_view complaint_of(uint32_t number) {
   switch (number) {
@@ -51,10 +52,17 @@ void TrapHandler::receive(const mad::Packet& packet, const Fabric* fabric) {
   smp.m_key = node != nullptr ? node->port(source.port).m_key : context_.keys.wanted({});
   mad::Address to = packet.from;
   if (to.lid == kNoLid && node != nullptr) to.lid = node->model.port(source.port).lid;
+  const bool generic = mad::get(smp.data, IB_NOTICE_IS_GENERIC_F) != 0;
+  const uint32_t number = mad::get(smp.data, IB_NOTICE_TRAP_NUMBER_F);
+  if (generic && number == kBadManagementKeyTrap) {
+    // A repression with the wrong M_Key raises this very trap again, as fast as the wire allows.
+    mad::TimePoint& next = next_key_repression_[to.lid];
+    if (context_.loop.now() < next) return;
+    next = context_.loop.now() + kBetweenKeyRepressions;
+  }
   context_.transactor.transport().send(to, smp.bytes(), {});
 
-  if (mad::get(smp.data, IB_NOTICE_IS_GENERIC_F) == 0) return;
-  const uint32_t number = mad::get(smp.data, IB_NOTICE_TRAP_NUMBER_F);
+  if (!generic) return;
   if (node == nullptr) {
     look_around_();
   } else if (number == kLinkChangeTrap) {
@@ -68,7 +76,8 @@ void TrapHandler::receive(const mad::Packet& packet, const Fabric* fabric) {
     if (cable.peer != nullptr) context_.agenda.request().ports.insert({cable.peer->guid(), cable.peer_port});
   } else if (!complaint_of(number).empty()) {
     const uint8_t port = smp.data[kTrapPortOffset];
-    if (number < kFirstKeyTrap && node->is_switch() && port < node->ports.size()) source.port = PortNumber{port};
+    if (number < kBadManagementKeyTrap && node->is_switch() && port < node->ports.size())
+      source.port = PortNumber{port};
     complain(source, number);
   }
 }
@@ -79,8 +88,9 @@ void TrapHandler::complain(PortKey port, uint32_t number) {
   if (!first && now - last->second < kComplaintQuiet) return;
   last->second = now;
   context_.agenda.request().ports.insert(port);
-  context_.tell(Severity::Warning, number < kFirstKeyTrap ? "port_errors" : "key_violation", context_.survey.name(port),
-                fmt::format("{} (trap {})", complaint_of(number), number), "read the port again");
+  context_.tell(Severity::Warning, number < kBadManagementKeyTrap ? "port_errors" : "key_violation",
+                context_.survey.name(port), fmt::format("{} (trap {})", complaint_of(number), number),
+                "read the port again");
 }
 
 }  // namespace weft::sm

@@ -3,12 +3,24 @@
 #include <fmt/format.h>
 #include <spdlog/spdlog.h>
 
-#include <algorithm>
+#include <unistd.h>
+
 #include <charconv>
+#include <csignal>
+#include <string>
 #include <string_view>
 #include <vector>
 
 #include "campaign/trial.h"
+
+namespace {
+
+constexpr unsigned kSecondsForASeed = 120;  // Thousands of times what one needs.
+std::string last_words;
+
+void give_up(int /*signal*/) { _exit(write(STDOUT_FILENO, last_words.data(), last_words.size()) > 0 ? 1 : 3); }
+
+}  // namespace
 
 int main(int argc, char** argv) {
   const std::vector<std::string_view> words(argv + 1, argv + argc);
@@ -27,8 +39,11 @@ int main(int argc, char** argv) {
     return 2;
   }
   spdlog::set_level(spdlog::level::off);
+  std::signal(SIGALRM, give_up);
   uint64_t failed = 0, faults = 0, writes = 0;
   for (uint32_t seed = first; seed <= last; ++seed) {
+    last_words = fmt::format("seed {}: it does not end\n", seed);
+    alarm(kSecondsForASeed);
     const weft::testing::TrialResult result = weft::testing::run_trial(seed, detail);
     faults += result.faults;
     writes += result.writes_judged;

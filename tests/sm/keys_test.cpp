@@ -106,6 +106,15 @@ TEST(Keys, AForeignKeyWithAShortLeaseAndANewPortBothEndUpKeyed) {
   }
 }
 
+TEST(Keys, ARepressionWithTheWrongKeyStartsNoStorm) {
+  Rig rig("tree2 4");
+  const Daemon& daemon = rig.bring_up(keyed({.key = 7}, 1));
+  rig.network.preset_m_key(rig.port("leaf002", 0), 0xBAD, 2);
+  rig.network.raise_port_trap(rig.port("leaf002", 3), 129);
+  rig.loop.run_for(100ms);
+  EXPECT_LT(daemon.manager.status().stats.traps, 20U);
+}
+
 TEST(Keys, AManagerWithoutTheKeyChangesNothing) {
   Rig rig("tree2 4");
   const sm::Settings settings = keyed({.key = 7}, 1);
