@@ -1,4 +1,5 @@
 #include "sm/sa/accounts.h"
+#include <utility>
 
 #include <spdlog/spdlog.h>
 

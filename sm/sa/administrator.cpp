@@ -4,6 +4,8 @@
 // in slices short enough for traps and SMPs to be served in between. So a storm of path queries cannot starve joins,
 // nor one port the others, and whoever is alone has all the time there is.
 
+#include <utility>
+
 #include "sm/sa/fair_queue.h"
 #include "sm/sa/registry.h"
 

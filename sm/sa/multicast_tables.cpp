@@ -4,6 +4,8 @@
 
 #include <cstdlib>
 
+#include <utility>
+
 #include "mad/fields.h"
 
 namespace weft::sm::sa {

@@ -367,8 +367,8 @@ Answer find_multipaths(const Subnet& subnet, const Query& query) {
     for (const PathEnd& destination : destinations) finder.add_paths(source, destination, SIZE_MAX, all);
   }
   if (all.count() <= finder.wanted_count()) return all;
-  std::vector<PathRecord> candidates;
-  for (size_t index = 0; index < all.count(); ++index) candidates.push_back(record_from<PathRecord>(all.record(index)));
+  std::vector<PathRecord> candidates(all.count());
+  for (size_t index = 0; index < all.count(); ++index) candidates[index] = record_from<PathRecord>(all.record(index));
   return most_independent(subnet, std::move(candidates), finder.wanted_count());
 }
 

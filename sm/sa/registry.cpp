@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <utility>
+
 #include "sm/sa/path_index.h"
 #include "sm/sa/paths.h"
 #include "sm/sa/records.h"

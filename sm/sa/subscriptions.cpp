@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <utility>
+
 #include "sm/sa/components.h"
 
 namespace weft::sm::sa {

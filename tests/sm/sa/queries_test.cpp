@@ -222,7 +222,8 @@ TEST(SaService, AnswersEveryRandomRequest) {
     record[0] = 0, record[1] = random() % 40;
     if (random() % 2 == 0) std::ranges::copy(bytes_of(host.gid), record.begin() + 8 * (random() % 4));
     host.sa_key = random() % 2;
-    const uint64_t mask = random() % 2 == 0 ? random() : random() & random() & 0xFFFFF;
+    uint64_t mask = random();
+    if (random() % 2 == 0) mask &= random() & 0xFFFFF;
     const auto kind = static_cast<Kind>(kinds[random() % kinds.size()]);
     ASSERT_NE(host.ask(methods[random() % methods.size()], kind, mask | 1, record).status(), 0xFFFF) << round;
   }

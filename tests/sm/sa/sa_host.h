@@ -6,6 +6,8 @@
 #include <memory>
 #include <vector>
 
+#include <utility>
+
 #include "mad/fields.h"
 #include "sim/network.h"
 #include "sim/virtual_loop.h"

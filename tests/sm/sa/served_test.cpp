@@ -4,6 +4,8 @@
 
 #include <random>
 
+#include <utility>
+
 #include "sm/sa/components.h"
 #include "sm/sa/delivery.h"
 #include "sm/sa/served_rig.h"
