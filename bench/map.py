@@ -56,7 +56,8 @@ def measure(browser: Any, address: str, folder: Path) -> dict[str, float]:
     time.sleep(2)
     frames = sorted(browser.execute_async_script(ZOOM_IN_AND_OUT))
     links = json.loads(weft(folder, "--json", "topology"))["links"]
-    switches = {node["guid"] for node in json.loads(weft(folder, "--json", "nodes"))["nodes"] if node["kind"] == "switch"}
+    switches = {node["guid"] for node in json.loads(weft(folder, "--json", "nodes"))["nodes"]
+                if node["kind"] == "switch"}
     cables = [link["a"] for link in links if {link["a"]["guid"], link["b"]["guid"]} <= switches]
     shown = []
     for number in range(5):
