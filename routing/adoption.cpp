@@ -30,7 +30,7 @@ Routes adopt_routes(const Problem& problem, const Options& options, const Tables
   const size_t size = std::max<size_t>(terrain->wiring.destinations.size(), kLidsPerBlock);
   const repair::Mending mending{problem, options, terrain, nullptr, size};
   const repair::Census census = mending.census_of(installed, false);
-  if (census.broken > census.needed / 2) return plan_afresh();
+  if (census.broken > census.sound) return plan_afresh();
   const std::optional<repair::Standing> found = mending.everything(installed, census, nullptr);
   if (!found) {
     Routes fresh = plan_afresh();
@@ -38,7 +38,7 @@ Routes adopt_routes(const Problem& problem, const Options& options, const Tables
     return fresh;
   }
 
-  const bool much_was_missing = census.broken > census.needed / 10;
+  const bool much_was_missing = census.broken > census.sound / 10;
   const std::vector<proof::Slot> unused = unused_exits(*found);
   if (much_was_missing || !unused.empty()) {
     try {

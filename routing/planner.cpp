@@ -10,13 +10,17 @@
 namespace weft::routing {
 namespace {
 
-/// Throws Refusal unless the verifier passes the proposal.
-repair::Standing stand_behind(const Problem& problem, const Options& options, const Proposal& proposal,
-                              const Tables* installed) {
+/// Throws Refusal unless the engine makes a proposal that the verifier passes.
+repair::Standing route_and_prove(const Problem& problem, const Options& options, std::string_view name,
+                                 const Tables* installed) {
+  const Engine* engine = find_engine(name);
+  if (engine == nullptr) throw Refusal("there is no such engine");
+  const Proposal proposal = engine->route(problem, options);
   const auto terrain = std::make_shared<repair::Terrain>(problem);
   const size_t size = std::max(proof::longest_row(proposal.tables), terrain->wiring.destinations.size());
   const Tables proposed = proposal.tables.aligned_to(*problem.fabric);
-  const Tables tables = installed != nullptr ? repair::with_frozen_rows(*problem.fabric, proposed, *installed, size) : proposed;
+  const Tables tables =
+      installed != nullptr ? repair::with_frozen_rows(*problem.fabric, proposed, *installed, size) : proposed;
   repair::Draft draft(tables, size);
   auto proof = std::make_shared<proof::Proof>(proof::prove(problem, draft.tables(), proposal.lanes, options.threads));
   if (repair::is_acceptable(*proof, options)) {
@@ -32,6 +36,10 @@ repair::Standing stand_behind(const Problem& problem, const Options& options, co
 
 }  // namespace
 
+Routes plan_without_fallback(const Problem& problem, const Options& options) {
+  return settled({.engine = options.engine}, route_and_prove(problem, options, options.engine, nullptr));
+}
+
 Routes plan_routes(const Problem& problem, const Options& options, const Tables* installed) {
   Choice choice = choose_engines(problem, options);
   if (options.engine != "auto") {
@@ -42,9 +50,7 @@ Routes plan_routes(const Problem& problem, const Options& options, const Tables*
   std::string reasons;
   for (const std::string_view name : choice.engines) {
     try {
-      const Engine* engine = find_engine(name);
-      if (engine == nullptr) throw Refusal("there is no such engine");
-      repair::Standing standing = stand_behind(problem, options, engine->route(problem, options), installed);
+      repair::Standing standing = route_and_prove(problem, options, name, installed);
       routes.engine = name;
       if (name == options.engine) routes.reason = "as configured, on " + choice.reason;
       return settled(std::move(routes), std::move(standing));

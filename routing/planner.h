@@ -1,6 +1,6 @@
 #pragma once
 
-// The three ways to a verified plan. All are pure, and all throw Error, with each engine's reason, if none passes.
+// The ways to a verified plan. All are pure, and all throw Error, with each engine's reason, if none passes.
 
 #include "routing/problem.h"
 #include "routing/routes.h"
@@ -10,6 +10,9 @@ namespace weft::routing {
 /// Routes from scratch, with the configured engine or else the next safe one.
 /// `installed`, where given, supplies the rows of switches that cannot be written.
 Routes plan_routes(const Problem& problem, const Options& options, const Tables* installed = nullptr);
+
+/// Routes with `options.engine` alone, which must not be `auto`. The Error is that engine's reason.
+Routes plan_without_fallback(const Problem& problem, const Options& options);
 
 /// Follows a change: moves only the routes that broke, adds the missing ones, and restores those from before
 /// when what they needed is back. Falls back to plan_routes if that cannot be done safely.

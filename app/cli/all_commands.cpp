@@ -8,6 +8,7 @@
 #include "app/nvme/nvme.h"
 #include "app/policy/partitions_command.h"
 #include "app/replication/replication.h"
+#include "app/routes/routes.h"
 #include "app/sim/commands.h"
 #include "app/telemetry/telemetry.h"
 #include "app/topology/topology.h"
@@ -21,6 +22,7 @@ Commands all_commands() {
   add_topology_commands(commands);
   add_telemetry_commands(commands);
   add_multicast_commands(commands);
+  commands.insert(commands.end(), {route_command(), verify_command(), score_command(), what_if_command()});
   add_event_commands(commands);
   add_maintenance_commands(commands);
   add_reload_commands(commands);

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "app/config/config.h"
+#include "app/routes/subject.h"
 #include "app/words.h"
 #include "fabric/text_file.h"
 
@@ -36,13 +37,18 @@ void parse_manager_section(const ConfigNode& node, sm::Settings& settings) {
 }
 
 routing::Options parse_routing_section(const ConfigNode& node) {
-  node.allow({"engine", "allow_unsafe_routes", "roots", "plugin", "threads"});
+  node.allow({"engine", "allow_unsafe_routes", "roots", "tables_file", "plugin", "threads"});
   routing::Options options;
   if (const auto value = node["engine"]) {
     at_place_of(value, [&](const std::string& name) { check_engine_name(options.engine = lower_case(name)); });
   }
   if (const auto value = node["allow_unsafe_routes"]) options.allow_unsafe_routes = value.flag();
   options.roots = node["roots"].selector();
+  if (const auto value = node["tables_file"]) {
+    at_place_of(value, [&, path = value.path()](const std::string&) {
+      options.file_tables = std::make_shared<const Tables>(read_table_dump(path).tables);
+    });
+  }
   if (const auto value = node["plugin"]) {
     options.plugin = value.path();
     if (!std::filesystem::exists(options.plugin)) value.fail(fmt::format("{} does not exist.", options.plugin));

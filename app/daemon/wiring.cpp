@@ -21,6 +21,7 @@
 #include "app/nvme/nvme.h"
 #include "app/policy/partitions_command.h"
 #include "app/replication/replication.h"
+#include "app/routes/routes.h"
 #include "app/sim/simulation.h"
 #include "app/state_folder.h"
 #include "app/telemetry/telemetry.h"
@@ -109,6 +110,7 @@ class Daemon {
     api_.get("/v1/status", [this](const ApiCall& call) { call.reply(status()); });
     for (const Listing& listing : {kNodesListing, kLinksListing, kTopologyListing}) api_.serve(listing);
     for (const Query& query : {kPathQuery, kPartitionsQuery}) api_.serve(query);
+    for (const Query& query : {kRouteQuery, kVerifyQuery, kScoreQuery, kWhatIfQuery}) api_.serve(query);
     add_maintenance_routes(api_, manager_.get());
     if (attachment_.simulation) attachment_.simulation->add_routes(api_);
     add_multicast_routes(api_, manager_.get());

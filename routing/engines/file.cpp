@@ -2,6 +2,7 @@
 
 #include "routing/engines/all.h"
 #include "routing/engines/graph.h"
+#include "routing/files/table_dump.h"
 
 namespace weft::routing::engine {
 
@@ -9,7 +10,7 @@ Proposal route_file(const Problem& problem, const Options& options) {
   if (!options.file_tables) throw Refusal("no tables were given; name a dump in routing.tables_file");
   const Fabric& fabric = *problem.fabric;
   const size_t row_size = Graph(problem).row_size;
-  Tables tables = options.file_tables->aligned_to(fabric);
+  Tables tables = fit_to_fabric(*options.file_tables, owners_by_delivery(*options.file_tables, fabric), fabric);
   for (NodeIndex index = 0; index < fabric.switch_count(); ++index) {
     TableRow& row = tables.rows[index];
     if (!row) {

@@ -1,5 +1,7 @@
 #include "routing/proof/inspector.h"
 
+#include <algorithm>
+
 namespace weft::routing::proof {
 
 Inspector::Inspector(const Wiring& wiring, const Lanes* lanes)
@@ -7,9 +9,11 @@ Inspector::Inspector(const Wiring& wiring, const Lanes* lanes)
       management_turns(wiring, lane_count(lanes)),
       wiring_(wiring),
       lanes_(lanes),
-      tracer_(wiring) {}
+      tracer_(wiring),
+      fates_(wiring) {}
 
 void Inspector::inspect(size_t lid, Column column, std::span<const NodeIndex> sources) {
+  if (sources.size() == wiring_.size() && passes_at_once(lid, column)) return;
   for (int lane = 0; lane < lane_count(lanes_); ++lane) follow_lane(lane, lid, column, sources);
   const Destination to = wiring_.destination(lid);
   for (const NodeIndex from : sources) {
@@ -19,6 +23,18 @@ void Inspector::inspect(size_t lid, Column column, std::span<const NodeIndex> so
       note({Fault::Kind::BadLane, lid, from});
     }
   }
+}
+
+/// The usual case, quickly: one lane, and a LID that all hosts reach. Anything else is followed route by route.
+bool Inspector::passes_at_once(size_t lid, Column column) {
+  const Destination to = wiring_.destination(lid);
+  if (lanes_ != nullptr || to.manager) return false;
+  fates_.read(column, to);
+  if (!fates_.resolve()) return false;
+  if (to.node == kNoNode) return true;
+  if (!std::ranges::all_of(wiring_.inhabited, [&](NodeIndex from) { return fates_.arrives(from); })) return false;
+  fates_.add_turns(wiring_.inhabited, to.host ? host_turns : management_turns, 0);
+  return true;
 }
 
 void Inspector::follow_lane(int lane, size_t lid, Column column, std::span<const NodeIndex> sources) {

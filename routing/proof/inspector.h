@@ -2,8 +2,8 @@
 
 #include <optional>
 
+#include "routing/proof/fates.h"
 #include "routing/proof/proof.h"
-#include "routing/proof/walk.h"
 
 namespace weft::routing::proof {
 
@@ -30,12 +30,14 @@ class Inspector {
   std::optional<Fault> first_fault;
 
  private:
+  bool passes_at_once(size_t lid, Column column);
   void follow_lane(int lane, size_t lid, Column column, std::span<const NodeIndex> sources);
   void note(Fault fault);
 
   const Wiring& wiring_;
   const Lanes* lanes_;
   Tracer tracer_;
+  Fates fates_;
 };
 
 /// The ports behind `slots`.

@@ -48,6 +48,9 @@ Wiring::Wiring(const Problem& problem, const Tables* installed) {
     const size_t lid = raw(fabric.port(manager).lid);
     if (destination(lid).node != kNoNode) destinations[lid].manager = true;
   }
+  for (NodeIndex at = 0; at < size(); ++at) {
+    if (hosts[at] != 0) inhabited.push_back(at);
+  }
   piece = find_pieces(true);
   writable_piece = std::ranges::count(silent, 1) == 0 ? piece : find_pieces(false);
 }

@@ -60,6 +60,7 @@ struct Wiring {
   std::vector<NodeIndex> piece;           ///< The lowest switch that it is cabled to, however indirectly.
   std::vector<NodeIndex> writable_piece;  ///< The same without crossing a silent switch.
 
+  std::vector<NodeIndex> inhabited;       ///< The switches with hosts.
   std::vector<Hop> hops;                  ///< By slot.
   std::vector<Destination> destinations;  ///< By LID, in whole blocks.
 

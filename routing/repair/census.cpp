@@ -1,10 +1,10 @@
 #include "routing/repair/census.h"
 
 #include <algorithm>
-#include <bit>
 #include <bitset>
 #include <functional>
-#include <ranges>
+
+#include "routing/proof/fates.h"
 
 namespace weft::routing::repair {
 namespace {
@@ -12,63 +12,58 @@ namespace {
 /// One thread's share of a census.
 class Counter {
  public:
-  explicit Counter(const Terrain& terrain)
-      : terrain_(terrain), wiring_(terrain.wiring), soundness_(terrain), flow_(wiring_.size()), lanes_(wiring_.size()) {
+  explicit Counter(const Terrain& terrain) : terrain_(terrain), wiring_(terrain.wiring), fates_(wiring_) {
     census.load.resize(wiring_.hops.size());
-    for (NodeIndex at = 0; at < wiring_.size(); ++at) {
-      if (wiring_.hosts[at] != 0) inhabited_.push_back(at);
+    for (proof::Slot slot = 0; slot < wiring_.hops.size(); ++slot) {
+      if (terrain.avoided[slot] != 0) avoided_.push_back(wiring_.hops[slot]);
     }
   }
 
   void count_load(size_t lid, proof::Column column) {
     const proof::Destination to = wiring_.destination(lid);
-    soundness_.begin(column, to);
-    if (!to.host) return;
-    for (const NodeIndex from : inhabited_) soundness_.fate(from);
-    for (const NodeIndex at : soundness_.found() | std::views::reverse) {
-      const int32_t flow = std::exchange(flow_[at], 0) + terrain_.senders(at, to);
-      if (at == to.node) continue;
-      const proof::Slot exit = wiring_.first[at] + column[at];
-      census.load[exit] += flow;
-      flow_[wiring_.hops[exit].node] += flow;
+    fates_.read(column, to);
+    for (const proof::Hop end : avoided_) {
+      if (to.node == kNoNode || column[end.node] != wiring_.port_of(end)) continue;
+      if (!terrain_.allows(end.node, end.slot, to.node)) fates_.cut(end.node);
     }
+    fates_.resolve();
+    sound_.resize(wiring_.inhabited.size());
+    sound_.erase(
+        std::ranges::copy_if(wiring_.inhabited, sound_.begin(), [&](NodeIndex at) { return fates_.arrives(at); }).out,
+        sound_.end());
+    if (to.host) fates_.add_load(sound_, census.load);
   }
 
   /// After count_load().
   void list_broken(size_t lid, proof::Column column, const std::vector<bool>& blank, bool tidy) {
     const proof::Destination to = wiring_.destination(lid);
-    const bool is_new = to.node != kNoNode && !soundness_.sound(to.node);
+    const bool is_new = to.node != kNoNode && !fates_.arrives(to.node);
     Job job{.lid = lid};
-    for (NodeIndex at = 0; at < wiring_.size(); ++at) {
-      const proof::Fate fate = soundness_.fate(at);
+    census.sound += sound_.size();
+    for (NodeIndex at = 0, count = wiring_.size(); at < count; ++at) {
+      if (fates_.arrives(at)) continue;
       const bool needed = wiring_.must_reach(at, to);
-      census.needed += needed ? 1 : 0;
-      if (fate == proof::Fate::Arrives) continue;
       census.broken += needed ? 1 : 0;
       const bool reachable = to.node != kNoNode && wiring_.piece[at] == wiring_.piece[to.node];
       const bool wanted = reachable && (is_new || blank[at] || (tidy && column[at] != kNoRoute));
-      if (needed || wanted || fate == proof::Fate::Loops) job.sources.push_back(at);
+      if (needed || wanted || fates_.fate(at) == proof::Fate::Loops) job.sources.push_back(at);
     }
     if (!job.sources.empty()) census.jobs.push_back(std::move(job));
   }
 
-  /// After list_broken().
-  void gather_turns(size_t lid, proof::Column column, const Lanes* lanes) {
-    constexpr int kManagementShift = 16;  // Each switch has a bit for each lane of either kind of traffic.
+  /// After count_load().
+  void gather_turns(size_t lid, const Lanes* lanes) {
     const proof::Destination to = wiring_.destination(lid);
-    for (const NodeIndex at : soundness_.found() | std::views::reverse) {
-      uint32_t in_use = std::exchange(lanes_[at], 0);
-      if (at == to.node) continue;
-      if (wiring_.must_reach(at, to)) {
-        in_use |= 1U << (proof::lane_of(lanes, at, lid) + (terrain_.senders(at, to) > 0 ? 0 : kManagementShift));
-      }
-      const proof::Hop far = wiring_.hops[wiring_.first[at] + column[at]];
-      lanes_[far.node] |= in_use;
-      for (; in_use != 0; in_use &= in_use - 1) {
-        const int bit = std::countr_zero(in_use);
-        proof::Turns& turns = bit < kManagementShift ? census.host_turns : census.management_turns;
-        turns.add(bit % kManagementShift, far.slot, column[far.node]);
-      }
+    proof::Turns& turns = to.host ? census.host_turns : census.management_turns;
+    if (lanes == nullptr) fates_.add_turns(sound_, turns, 0);
+    for (int lane = 0; lanes != nullptr && lane < lanes->count; ++lane) {
+      std::vector<NodeIndex> on_lane = sound_;
+      std::erase_if(on_lane, [&](NodeIndex from) { return proof::lane_of(lanes, from, lid) != lane; });
+      fates_.add_turns(on_lane, turns, lane);
+    }
+    for (NodeIndex from = 0; to.manager && from < wiring_.size(); ++from) {
+      if (wiring_.hosts[from] != 0 || !fates_.arrives(from)) continue;
+      fates_.add_turns({&from, 1}, census.management_turns, proof::lane_of(lanes, from, lid));
     }
   }
 
@@ -77,7 +72,7 @@ class Counter {
     std::ranges::move(other.census.jobs, std::back_inserter(census.jobs));
     census.host_turns |= other.census.host_turns;
     census.management_turns |= other.census.management_turns;
-    census.needed += other.census.needed;
+    census.sound += other.census.sound;
     census.broken += other.census.broken;
   }
 
@@ -86,18 +81,17 @@ class Counter {
  private:
   const Terrain& terrain_;
   const proof::Wiring& wiring_;
-  Soundness soundness_;
-  std::vector<NodeIndex> inhabited_;
-  std::vector<int32_t> flow_;
-  std::vector<uint32_t> lanes_;
+  proof::Fates fates_;
+  std::vector<proof::Hop> avoided_;
+  std::vector<NodeIndex> sound_;  // The switches with hosts whose route to the LID in hand is sound.
 };
 
 Census count_everything(const Counter& prototype, const proof::Rows& rows, int threads,
                         const std::function<void(Counter&, size_t, proof::Column)>& count) {
   const Workers workers = proof::workers_for(rows, threads);
   std::vector<Counter> counters(workers.count(), prototype);
-  proof::for_each_column(rows, workers,
-                         [&](size_t lid, proof::Column column, size_t worker) { count(counters[worker], lid, column); });
+  proof::for_each_column(
+      rows, workers, [&](size_t lid, proof::Column column, size_t worker) { count(counters[worker], lid, column); });
   for (size_t i = 1; i < counters.size(); ++i) counters[0].absorb(counters[i]);
   std::ranges::sort(counters[0].census.jobs, {}, &Job::lid);
   return std::move(counters[0].census);
@@ -132,7 +126,10 @@ std::vector<std::vector<NodeIndex>> touched_by_terrain(const Terrain& was, const
 }  // namespace
 
 Load measure_load(const Terrain& terrain, const proof::Rows& rows, int threads) {
-  return count_everything(Counter(terrain), rows, threads, &Counter::count_load).load;
+  const auto count = [&](Counter& counter, size_t lid, proof::Column column) {
+    if (terrain.wiring.destination(lid).host) counter.count_load(lid, column);
+  };
+  return count_everything(Counter(terrain), rows, threads, count).load;
 }
 
 Census take_census(const Terrain& terrain, const proof::Rows& rows, const Lanes* lanes, bool tidy, int threads) {
@@ -146,7 +143,7 @@ Census take_census(const Terrain& terrain, const proof::Rows& rows, const Lanes*
   return count_everything(prototype, rows, threads, [&](Counter& counter, size_t lid, proof::Column column) {
     counter.count_load(lid, column);
     counter.list_broken(lid, column, blank, tidy);
-    counter.gather_turns(lid, column, lanes);
+    counter.gather_turns(lid, lanes);
   });
 }
 

@@ -23,7 +23,7 @@ struct Census {
   Load load;
   std::vector<Job> jobs;                      ///< By rising LID.
   proof::Turns host_turns, management_turns;  ///< Of the sound routes alone.
-  uint64_t needed = 0, broken = 0;            ///< Routes from a switch to a LID.
+  uint64_t sound = 0, broken = 0;             ///< Needed routes, from a switch to a LID.
 };
 
 Load measure_load(const Terrain& terrain, const proof::Rows& rows, int threads);

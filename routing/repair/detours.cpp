@@ -13,6 +13,7 @@ constexpr uint32_t kNoStep = UINT32_MAX;
 constexpr double kHopPrice = 1e8;
 constexpr double kSilentSwitchPrice = 4 * kHopPrice;  // Its entry could not be changed if it broke.
 constexpr double kChangedEntryPrice = 2.5;
+constexpr double kSecondWayDownPrice = 1000;
 constexpr double kNewManagementTurnPrice = 10;  // Each takes a choice from later host routes.
 
 }  // namespace
@@ -24,6 +25,7 @@ Detours::Detours(const Terrain& terrain, Soundness& soundness, const Load& load)
       load_(load),
       region_(wiring_.size()),
       estimates_(wiring_.size()),
+      trunk_(wiring_.size()),
       taken_(static_cast<NodeIndex>(wiring_.hops.size())) {}
 
 bool Detours::may_leave(NodeIndex at, proof::Slot exit) const {
@@ -32,9 +34,9 @@ bool Detours::may_leave(NodeIndex at, proof::Slot exit) const {
   return wiring_.silent[at] != 0 ? exit == wiring_.first[at] + column_[at] : terrain_.allows(at, exit, to_.node);
 }
 
-double Detours::price(proof::Slot exit) const {
+double Detours::price(proof::Slot exit, int32_t flow) const {
   constexpr double kSteepUpTo = 2;
-  const double share = (load_[exit] + flow_) * scale_ * terrain_.slowness[exit];
+  const double share = (load_[exit] + flow) * scale_ * terrain_.slowness[exit];
   double steep = std::min(share, kSteepUpTo);
   for (int i = 0; i < 4; ++i) steep *= steep;
   const double toll = wiring_.silent[wiring_.hops[exit].node] != 0 ? kSilentSwitchPrice : 0;
@@ -42,7 +44,9 @@ double Detours::price(proof::Slot exit) const {
 }
 
 double Detours::price_of_choice(NodeIndex at, proof::Slot exit) const {
-  return price(exit) + (exit == wiring_.first[at] + column_[at] ? 0 : kChangedEntryPrice);
+  if (exit == wiring_.first[at] + column_[at]) return price(exit, flow_);
+  const bool opens_way_down = following_ != 0 && wiring_.hops[exit].node == to_.node;
+  return kChangedEntryPrice + (opens_way_down ? price(exit, following_) + kSecondWayDownPrice : price(exit, flow_));
 }
 
 double Detours::price_of_turn(proof::Hop entry, proof::Slot exit) const {
@@ -57,7 +61,8 @@ double Detours::price_onwards(proof::Hop entry) const {
   double sum = 0;
   while (entry.node != to_.node) {
     const proof::Slot exit = wiring_.first[entry.node] + column_[entry.node];
-    sum += price(exit) + price_of_turn(entry, exit);
+    sum += price(exit, flow_) + price_of_turn(entry, exit);
+    if (following_ != 0 && !trunk_.has(entry.node)) sum += kSecondWayDownPrice;
     entry = wiring_.hops[exit];
   }
   return sum;
@@ -75,10 +80,15 @@ Detours::Offer Detours::take_best() {
   return best;
 }
 
-void Detours::aim(proof::Column column, proof::Destination to, std::span<const NodeIndex> sources, double fair_load) {
+void Detours::aim(proof::Column column, proof::Destination to, double fair_load, int32_t following) {
+  following_ = following;
   column_ = column;
   to_ = to;
   scale_ = 1 / fair_load;
+  trunk_.clear();
+}
+
+void Detours::survey(std::span<const NodeIndex> sources) {
   flow_ = 0;
   order_ = nullptr;
   region_.clear();
@@ -155,6 +165,7 @@ bool Detours::find(NodeIndex from, int lane, const TurnOrder* order, Way& way) {
     for (uint32_t back = step; back != kNoStep; back = steps_[back].before) way.push_back(steps_[back].exit);
     std::ranges::reverse(way);
     follow(next, way);
+    for (size_t i = 0; flow_ != 0 && i < way.size(); ++i) trunk_.add(wiring_.hops[way[i]].node);
     return true;
   }
   return false;

@@ -22,8 +22,11 @@ class Detours {
   Detours(const Terrain& terrain, Soundness& soundness, const Load& load);
 
   /// Turns to one LID, for which `soundness` has begun. `fair_load` is what a cable of median speed should carry.
-  void aim(proof::Column column, proof::Destination to, std::span<const NodeIndex> sources, double fair_load);
-  /// What the way from a source was thought to cost when aim() was called.
+  /// `following` is the traffic that is expected to join a route on its last cable.
+  void aim(proof::Column column, proof::Destination to, double fair_load, int32_t following = 0);
+  /// Estimates the cost from each source, and from the broken switches on their ways, to guide find().
+  void survey(std::span<const NodeIndex> sources);
+  /// As of the last survey(); infinite where there is no way.
   double estimate(NodeIndex from) const { return region_.has(from) ? estimates_[from] : 0; }
   /// False if every way has a turn that `order`, if given, refuses.
   bool find(NodeIndex from, int lane, const TurnOrder* order, Way& way);
@@ -39,11 +42,13 @@ class Detours {
   struct Offer {
     double total;
     uint32_t index;
-    bool operator<(const Offer& other) const { return total != other.total ? total > other.total : index < other.index; }
+    bool operator<(const Offer& other) const {
+      return total != other.total ? total > other.total : index < other.index;
+    }
   };
 
   bool may_leave(NodeIndex at, proof::Slot exit) const;
-  double price(proof::Slot exit) const;
+  double price(proof::Slot exit, int32_t flow) const;
   double price_of_choice(NodeIndex at, proof::Slot exit) const;
   double price_of_turn(proof::Hop entry, proof::Slot exit) const;
   double price_onwards(proof::Hop entry) const;
@@ -60,8 +65,10 @@ class Detours {
   proof::Column column_{};
   proof::Destination to_;
   double scale_ = 1;
+  int32_t following_ = 0;
   proof::Marks region_;  // The broken switches that the sources can get to.
   std::vector<double> estimates_;
+  proof::Marks trunk_;  // The switches on the routes found for hosts, which later ones join if traffic is `following`.
 
   int lane_ = 0;
   int32_t flow_ = 0;

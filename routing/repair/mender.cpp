@@ -18,7 +18,7 @@ class Mender {
         soundness_(terrain),
         detours_(terrain, soundness_, load),
         fair_load_(std::max(terrain.load_bound(), rules.usual_peak)),
-        all_hosts_(std::accumulate(wiring_.hosts.begin(), wiring_.hosts.end(), 0.0)) {}
+        all_hosts_(std::accumulate(wiring_.hosts.begin(), wiring_.hosts.end(), 0)) {}
 
   /// Sound routes are booked first, and host routes choose before management routes do.
   bool run(std::vector<Job> jobs) {
@@ -36,9 +36,11 @@ class Mender {
     soundness_.begin(draft_.column(lid), to_);
   }
 
+  bool is_new_host() const { return to_.host && draft_.column(lid_)[to_.node] != to_.port; }
+
   bool sort_out(const Job& job) {
     begin(job.lid);
-    detours_.aim(draft_.column(lid_), to_, {}, fair_load_);
+    detours_.aim(draft_.column(lid_), to_, fair_load_);
     Job hosts{.lid = lid_, .loose = job.loose}, others{.lid = lid_}, newcomers{.lid = lid_, .loose = true};
     for (const NodeIndex from : job.sources) {
       const proof::Fate fate = soundness_.fate(from);
@@ -48,9 +50,10 @@ class Mender {
       } else if (job.loose) {
         hosts.sources.push_back(from);
       } else if (fate != proof::Fate::Arrives) {
-        (carries_hosts ? hosts : others).sources.push_back(from);
+        (carries_hosts || is_new_host() ? hosts : others).sources.push_back(from);
       } else if (wiring_.must_reach(from, to_) && !keep(from)) {
-        if (rules_.hosts_before == nullptr || (*rules_.hosts_before)[from] != 0 || wiring_.hosts[from] == 0) return false;
+        if (rules_.hosts_before == nullptr || (*rules_.hosts_before)[from] != 0 || wiring_.hosts[from] == 0)
+          return false;
         newcomers.sources.push_back(from);
       }
     }
@@ -62,18 +65,25 @@ class Mender {
 
   bool route(Job& job) {
     begin(job.lid);
-    const bool is_new = draft_.column(lid_)[to_.node] != to_.port;
+    // A new host's traffic stays together on one way down, as an engine would have it.
+    const int32_t following = is_new_host() ? all_hosts_ : 0;
     write(to_.node, to_.port);
     if (!soundness_.sound(to_.node)) return true;
     for (const NodeIndex from : job.sources) {
       if (job.loose && from != to_.node) soundness_.declare(from, proof::Fate::Lost);
     }
-    // A new host's traffic stays together on one way down, as an engine would have it.
-    detours_.aim(draft_.column(lid_), to_, job.sources, is_new ? std::max(fair_load_, all_hosts_) : fair_load_);
+    detours_.aim(draft_.column(lid_), to_, std::max<double>(fair_load_, following), following);
+    detours_.survey(job.sources);
     std::ranges::sort(job.sources, {}, [&](NodeIndex from) {
-      return std::tuple(terrain_.senders(from, to_) == 0, !wiring_.must_reach(from, to_), detours_.estimate(from), from);
+      return std::tuple(terrain_.senders(from, to_) == 0, !wiring_.must_reach(from, to_), detours_.estimate(from),
+                        from);
     });
-    return std::ranges::all_of(job.sources, [this](NodeIndex from) { return route_from(from); });
+    bool has_way_down = following == 0;
+    for (const NodeIndex from : job.sources) {
+      if (!route_from(from)) return false;
+      if (from != to_.node && !std::exchange(has_way_down, true)) detours_.survey(job.sources);
+    }
+    return true;
   }
 
   bool route_from(NodeIndex from) {
@@ -144,7 +154,8 @@ class Mender {
   Load& load_;
   Soundness soundness_;
   Detours detours_;
-  double fair_load_, all_hosts_;
+  double fair_load_;
+  int32_t all_hosts_;
   std::vector<Job> host_jobs_, other_jobs_;
 
   size_t lid_ = 0;

@@ -124,10 +124,7 @@ proof::Fate Soundness::walk(NodeIndex from) {
       break;
     }
   }
-  while (length-- > 0) {
-    declare(walked_[length], fate);
-    if (fate == proof::Fate::Arrives) found_.push_back(walked_[length]);
-  }
+  while (length-- > 0) declare(walked_[length], fate);
   return fate;
 }
 

@@ -54,7 +54,6 @@ class Soundness {
     column_ = column;
     to_ = to;
     now_ += kStep;
-    found_.clear();
   }
   bool sound(NodeIndex from) { return fate(from) == proof::Fate::Arrives; }
   proof::Fate fate(NodeIndex from) {
@@ -62,8 +61,6 @@ class Soundness {
   }
   /// Overrules what the tables say.
   void declare(NodeIndex at, proof::Fate fate) { seen_[at] = now_ + raw(fate); }
-  /// The sound switches met so far, each after the one that it forwards to.
-  const std::vector<NodeIndex>& found() const { return found_; }
 
  private:
   static constexpr uint32_t kStep = 4;
@@ -75,7 +72,7 @@ class Soundness {
   proof::Destination to_;
   uint32_t now_ = 0;
   std::vector<uint32_t> seen_;  // now_ plus the fate.
-  std::vector<NodeIndex> walked_, found_;
+  std::vector<NodeIndex> walked_;
 };
 
 }  // namespace weft::routing::repair

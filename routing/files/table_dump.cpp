@@ -1,0 +1,239 @@
+#include "routing/files/table_dump.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+#include <charconv>
+#include <map>
+#include <optional>
+#include <ostream>
+#include <utility>
+
+namespace weft::routing {
+namespace {
+
+constexpr std::string_view kBlanks = " \t\xC2\xA0";  // With the no-break space that web pages leave.
+
+std::string_view skipping(std::string_view text, std::string_view characters) {
+  return text.substr(std::min(text.find_first_not_of(characters), text.size()));
+}
+
+bool same_letter(char any_case, char lower) { return std::tolower(static_cast<unsigned char>(any_case)) == lower; }
+
+bool begins_with(std::string_view text, std::string_view lower) {
+  return std::ranges::equal(text.substr(0, lower.size()), lower, same_letter);
+}
+
+/// What follows the first `lower` in any letter case, less blanks.
+std::optional<std::string_view> text_after(std::string_view text, std::string_view lower) {
+  const auto found = std::ranges::search(text, lower, same_letter);
+  if (found.empty()) return std::nullopt;
+  return skipping(text.substr(found.end() - text.begin()), kBlanks);
+}
+
+std::optional<Guid> guid_after(std::string_view text, std::string_view lower) {
+  const auto rest = text_after(text, lower);
+  if (!rest) return std::nullopt;
+  std::string_view word = rest->substr(0, rest->find_first_not_of("0123456789abcdefABCDEFxX:"));
+  if (word.ends_with(':')) word.remove_suffix(1);
+  return parse_guid(word);
+}
+
+/// Takes the number off the front of `text`.
+std::optional<uint32_t> take_number(std::string_view& text, int base) {
+  uint32_t value = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value, base);
+  if (error != std::errc()) return std::nullopt;
+  text.remove_prefix(end - text.data());
+  if (!text.empty() && std::isalnum(static_cast<unsigned char>(text[0])) != 0) return std::nullopt;
+  return value;
+}
+
+class DumpParser {
+ public:
+  explicit DumpParser(std::string_view name) : name_(name) {}
+
+  void read(std::string_view line) {
+    ++line_number_;
+    line = skipping(line, kBlanks);
+    if (begins_with(line, "0x")) {
+      if (!in_multicast_) read_entry(line);
+    } else if (line.starts_with('#')) {
+      return;
+    } else if (const auto range = text_after(line, "unicast"); range && begins_with(*range, "lids")) {
+      begin_switch(guid_after(*range, "guid"));
+      if (auto top = text_after(range->substr(0, range->find(']')), "-0x")) top_ = take_number(*top, 16).value_or(0);
+    } else if (const auto rest = text_after(line, "dump_ucast_routes:")) {
+      begin_switch(guid_after(*rest, "switch"));
+    } else if (begins_with(line, "multicast")) {
+      in_multicast_ = true;
+    }
+  }
+
+  TableDump finish() {
+    if (rows_.empty()) {
+      throw Error(
+          fmt::format("{} holds no forwarding table; give the output of dump_fts or ibroute, or OpenSM's "
+                      "opensm-lfts.dump or opensm.fdbs",
+                      name_));
+    }
+    if (top_ % kLidsPerBlock == 0 && top_ > highest_ && top_ <= raw(kLastUnicastLid))
+      dump_.omitted = static_cast<Lid>(top_);
+    for (std::vector<uint8_t>& row : rows_) {
+      dump_.tables.rows.push_back(row.empty() ? nullptr : std::make_shared<std::vector<uint8_t>>(std::move(row)));
+    }
+    return std::move(dump_);
+  }
+
+ private:
+  [[noreturn]] void fail(std::string_view problem) const {
+    throw Error(fmt::format("{}:{}: {}", name_, line_number_, problem));
+  }
+
+  void begin_switch(std::optional<Guid> guid) {
+    if (!guid) fail("this heading lacks the switch's GUID, as in 'guid 0x0002c90300a1b2c3'");
+    if (rows_.size() >= raw(kLastUnicastLid))
+      fail("more switches than a subnet has LIDs; check that it is the right file");
+    const auto [place, is_new] = places_.try_emplace(*guid, rows_.size());
+    if (is_new) {
+      dump_.tables.switches.push_back(*guid);
+      rows_.emplace_back();
+    }
+    row_ = &rows_[place->second];
+    in_multicast_ = false;
+  }
+
+  void read_entry(std::string_view line) {
+    if (row_ == nullptr) fail("an entry comes before any switch's heading; is this the whole of a table dump?");
+    std::string_view rest = line.substr(2);
+    const auto lid = take_number(rest, 16);
+    rest = skipping(skipping(skipping(rest, kBlanks), ":"), kBlanks);
+    const auto port = begins_with(rest, "unreachable") ? kNoRoute : take_number(rest, 10);
+    if (!lid || !port) fail("expected a LID and a port, as in '0x002a 007'; the file may be cut short");
+    if (*lid > raw(kLastUnicastLid)) fail(fmt::format("0x{:x} is not a unicast LID", *lid));
+    if (*port > kNoRoute) fail(fmt::format("no switch has a port {}", *port));
+    highest_ = std::max(highest_, *lid);
+    if (*port == kNoRoute) return;
+    make_room(*lid);
+    const uint8_t before = std::exchange((*row_)[*lid], *port);
+    if (before != kNoRoute && before != *port) {
+      fail(fmt::format(
+          "LID 0x{:04x} goes to port {} here, and to port {} earlier on the same switch; keep one dump to a file", *lid,
+          *port, before));
+    }
+    if (dump_.owners[*lid] == Guid{}) dump_.owners[*lid] = guid_after(rest, "portguid").value_or(Guid{});
+  }
+
+  void make_room(size_t lid) {
+    if (lid < row_->size()) return;
+    const size_t size = (lid / kLidsPerBlock + 1) * kLidsPerBlock;
+    entries_ += size - row_->size();
+    if (entries_ > kMostDumpEntries) fail(fmt::format("the tables exceed the limit of {} entries", kMostDumpEntries));
+    row_->resize(size, kNoRoute);
+    dump_.owners.resize(std::max(size, dump_.owners.size()));
+  }
+
+  std::string_view name_;
+  size_t line_number_ = 0, entries_ = 0;
+  TableDump dump_;
+  std::map<Guid, size_t> places_;
+  std::vector<std::vector<uint8_t>> rows_;
+  std::vector<uint8_t>* row_ = nullptr;
+  bool in_multicast_ = false;
+  uint32_t top_ = 0, highest_ = 0;
+};
+
+/// For each LID of the fabric, the dump's LID with its entries; empty if those are the same throughout.
+std::vector<size_t> lids_in_dump(const std::vector<Guid>& owners, const Fabric& fabric) {
+  std::vector<size_t> source(raw(kFirstMulticastLid));
+  std::vector<bool> given_away(source.size());
+  std::map<Guid, int> met;
+  bool moved = false;
+  for (size_t lid = 1; lid < owners.size(); ++lid) {
+    const PortRef owner = owners[lid] == Guid{} ? PortRef{} : fabric.find_port(owners[lid]);
+    if (!owner || !is_unicast(fabric.port(owner).lid)) continue;
+    const int offset = met[owners[lid]]++;
+    const size_t now = raw(fabric.port(owner).lid) + offset;
+    if (offset >= 1 << fabric.port(owner).lmc || now >= source.size()) continue;
+    source[now] = lid;
+    given_away[lid] = true;
+    moved |= now != lid;
+  }
+  if (!moved) return {};
+  for (size_t lid = 1; lid < source.size(); ++lid) {
+    if (source[lid] == 0 && !given_away[lid] && fabric.find_lid(static_cast<Lid>(lid))) source[lid] = lid;
+  }
+  while (source.back() == 0) source.pop_back();
+  return source;
+}
+
+}  // namespace
+
+TableDump parse_table_dump(std::string_view text, std::string_view name) {
+  DumpParser parser(name);
+  while (!text.empty()) {
+    const size_t end = std::min(text.find('\n'), text.size());
+    parser.read(text.substr(0, end));
+    text.remove_prefix(std::min(end + 1, text.size()));
+  }
+  return parser.finish();
+}
+
+std::vector<Guid> owners_by_delivery(const Tables& tables, const Fabric& fabric) {
+  constexpr Guid kSeveral{UINT64_MAX};
+  const Tables aligned = tables.aligned_to(fabric);
+  std::vector<Guid> owners;
+  for (NodeIndex at = 0; at < fabric.switch_count(); ++at) {
+    if (aligned.rows[at] == nullptr) continue;
+    std::array<Guid, 256> behind{fabric.node(at).ports[0].guid};
+    for (const Port& port : fabric.node(at).external_ports()) {
+      if (port.peer && !fabric.is_switch(port.peer.node)) behind[raw(port.number)] = fabric.port(port.peer).guid;
+    }
+    const std::vector<uint8_t>& row = *aligned.rows[at];
+    owners.resize(std::max(owners.size(), row.size()));
+    for (size_t lid = 1; lid < row.size(); ++lid) {
+      if (behind[row[lid]] != Guid{}) owners[lid] = owners[lid] == Guid{} ? behind[row[lid]] : kSeveral;
+    }
+  }
+  return owners;
+}
+
+Tables fit_to_fabric(const Tables& tables, const std::vector<Guid>& owners, const Fabric& fabric) {
+  Tables fitted = tables.aligned_to(fabric);
+  const std::vector<size_t> source = lids_in_dump(owners, fabric);
+  for (NodeIndex at = 0; !source.empty() && at < fitted.rows.size(); ++at) {
+    if (fitted.rows[at] == nullptr) continue;
+    std::vector<uint8_t> row((source.size() + kLidsPerBlock - 1) / kLidsPerBlock * kLidsPerBlock, kNoRoute);
+    for (size_t lid = 1; lid < source.size(); ++lid) {
+      if (source[lid] != 0) row[lid] = fitted.port(at, static_cast<Lid>(source[lid]));
+    }
+    fitted.rows[at] = std::make_shared<const std::vector<uint8_t>>(std::move(row));
+  }
+  return fitted;
+}
+
+void write_table_dump(std::ostream& out, const Fabric& fabric, const Tables& tables) {
+  // OpenSM follows a port's GUID to the LID that it has itself given the port.
+  std::vector<std::pair<Lid, std::string>> lids;
+  for (Lid lid{1}; lid <= kLastUnicastLid; lid = lid + 1) {
+    const PortRef owner = fabric.find_lid(lid);
+    if (owner) lids.emplace_back(lid, fmt::format(" # portguid {}\n", to_string(fabric.port(owner).guid)));
+  }
+  const int top = lids.empty() ? 0 : raw(lids.back().first);
+  for (NodeIndex at = 0; at < fabric.switch_count(); ++at) {
+    const Node& node = fabric.node(at);
+    std::string text = fmt::format("Unicast lids [0-{}] of switch Lid {} guid {} ('{}'):\n", top,
+                                   raw(node.ports[0].lid), to_string(node.guid), node.description);
+    size_t count = 0;
+    for (const auto& [lid, comment] : lids) {
+      if (tables.port(at, lid) == kNoRoute) continue;
+      fmt::format_to(std::back_inserter(text), "0x{:04x} {:03}{}", raw(lid), tables.port(at, lid), comment);
+      ++count;
+    }
+    out << text << count << " lids dumped\n";
+  }
+}
+
+}  // namespace weft::routing
