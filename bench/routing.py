@@ -10,6 +10,7 @@ import os
 import subprocess
 import sys
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,7 @@ QUALITY_FABRICS = ["tree2 36", "tree2 36 --cut 1", "tree2 36 --cut 5", "tree3 16
                    "torus 6 6 6", "hyperx 12 8", "random 64"]
 SPEED_FABRICS = ["hyperx 12 8", "torus 6 6 6", "random 256", "tree3 16 --cut 1"]
 OPENSM_ENGINES = "minhop,updn,ftree,sssp,dfsssp,nue,dor"
+PATIENCE_SECONDS = 180
 Figures = dict[str, Any]
 
 
@@ -34,8 +36,15 @@ def bring_up(fabric: str, manager: list[str], *options: str) -> Figures:
         if not Path(fabric).is_file():
             print(output_of(TOOLS / "mkfabric", *fabric.split()), file=generated, flush=True)
             fabric = generated.name
-        figures: Figures = json.loads(output_of(TOOLS / "fabriclab", fabric, "--steps", "up", *options, "--", *manager))
-    return figures
+        # A client of ibsim now and then hangs for good. An interrupt lets fabriclab clear up.
+        command = ["timeout", "--foreground", "-s", "INT", PATIENCE_SECONDS, TOOLS / "fabriclab", fabric,
+                   "--steps", "up", *options, "--", *manager]
+        for _ in range(3):
+            with suppress(subprocess.CalledProcessError):
+                figures: Figures = json.loads(output_of(*command))
+                return figures
+            print(f"routing: a run of {' '.join(manager)} failed", file=sys.stderr)
+    sys.exit("routing: giving up after three tries")
 
 
 def opensm(engine: str) -> list[str]:
@@ -54,7 +63,7 @@ def compare_quality(fabrics: list[str], engines: list[str]) -> None:
         if not is_sound(ours):
             sys.exit(f"routing: Weft's routes on {fabric} are not sound: {ours}")
         theirs = list(filter(is_sound, (bring_up(fabric, opensm(engine)) for engine in engines)))
-        cells = [f"`{fabric}`", ours["load_bound"]]
+        cells = [f"`{Path(fabric).name}`", ours["load_bound"]]
         for key, best in (("max_link_load", min), ("shift_bandwidth", max), ("random_bandwidth", max)):
             cells += [ours[key], best(figures[key] for figures in theirs) if theirs else "none is sound"]
         print("| " + " | ".join(map(str, cells)) + " |", flush=True)

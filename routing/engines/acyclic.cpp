@@ -1,7 +1,8 @@
-// Routes any fabric on one lane: it starts from balanced up/down routes, which are safe, and searches for better
-// paths within an acyclic channel dependency graph.
+// Routes any fabric on one lane: it starts from safe routes, in dimension order on a grid and up/down elsewhere, and
+// searches for better paths within an acyclic channel dependency graph.
 
 #include "routing/engines/all.h"
+#include "routing/engines/dor.h"
 #include "routing/engines/path_search.h"
 #include "routing/engines/spread.h"
 
@@ -10,9 +11,14 @@ namespace weft::routing::engine {
 Proposal route_acyclic(const Problem& problem, const Options& options) {
   const Workers workers(options.threads);
   const Graph graph(problem, options.roles);
-  const Order order = choose_order(graph, options.roots);
+  const Tiers tiers = find_tiers(graph, options.roots);
+  const Order order = choose_order(graph, tiers);
   Columns columns(graph);
-  spread(graph, Ways(graph, order, columns, workers), columns, workers);
+  if (const std::optional<Grid> grid = tiers.plausible ? std::nullopt : find_grid(graph)) {
+    route_by_dimension(graph, *grid, columns, workers);
+  } else {
+    spread(graph, Ways(graph, order, columns, workers), columns, workers);
+  }
   Dependencies dependencies(graph, order);
   for (const Switch goal : graph.switches()) {
     if (graph.hosts[goal] == 0) dependencies.add_column(columns.of_switch(goal));

@@ -1,7 +1,5 @@
 #include <fmt/format.h>
 
-#include <set>
-
 #include "routing/engine.h"
 #include "routing/engines/grid.h"
 #include "routing/engines/order.h"
@@ -32,27 +30,11 @@ std::string describe_tiers(const Graph& graph, const Tiers& tiers) {
   return text;
 }
 
-/// Only a missing cable makes a switch's neighbours in a clique fewer than its other members.
-bool has_broken_clique(const Graph& graph, const Grid& grid) {
-  for (uint32_t i = 0; i < grid.dimensions.size(); ++i) {
-    const Dimension& dimension = grid.dimensions[i];
-    if (dimension.shape != Dimension::Shape::Clique || dimension.size <= 3) continue;
-    for (const Switch at : graph.switches()) {
-      std::set<Switch> neighbours;
-      for (const Channel exit : graph.exits(at)) {
-        if (grid.dimension_of[exit] == i) neighbours.insert(graph.to[exit]);
-      }
-      if (neighbours.size() + 1 < dimension.size) return true;
-    }
-  }
-  return false;
-}
-
 Choice recognise(const Graph& graph, const Tiers& tiers) {
   if (tiers.plausible) return {{"tree", "acyclic", "updn"}, describe_tiers(graph, tiers)};
   if (const std::optional<Grid> grid = find_grid(graph)) {
-    // Dimension order has few ways round a gap in a clique, and overloads them.
-    if (has_broken_clique(graph, *grid)) return {{"acyclic", "dor", "updn"}, grid->describe() + " that lacks cables"};
+    // A HyperX has many shortest ways that dimension order leaves unused, and few of its own round a missing cable.
+    if (grid->is_hyperx()) return {{"acyclic", "dor", "updn"}, grid->describe()};
     return {{"dor", "acyclic", "updn"}, grid->describe()};
   }
   return {{"acyclic", "updn"},

@@ -2,10 +2,11 @@
 // form only within one row of switches, and there the routes go up and then down. So one switch of a whole ring passes
 // nothing along it, a broken ring is a line, and a clique that lacks a cable takes two hops.
 
+#include "routing/engines/dor.h"
+
 #include <deque>
 
 #include "routing/engines/all.h"
-#include "routing/engines/grid.h"
 #include "routing/engines/port_counts.h"
 #include "routing/engines/ways.h"
 
@@ -31,23 +32,18 @@ struct Rows {
 
 }  // namespace
 
-Proposal route_dor(const Problem& problem, const Options& options) {
-  const Workers workers(options.threads);
-  const Graph graph(problem, options.roles);
-  const std::optional<Grid> grid = find_grid(graph);
-  if (!grid) throw Refusal("the cables in use form no mesh, torus or HyperX in which every row is connected");
-  Columns columns(graph);
+void route_by_dimension(const Graph& graph, const Grid& grid, Columns& columns, const Workers& workers) {
   std::deque<Rows> rows;
   std::vector<Channel> in_rows(graph.channel_count());
-  for (uint32_t i = 0; i < grid->dimensions.size(); ++i) {
-    const std::vector<Channel> channels = channels_along(*grid, i);
+  for (uint32_t i = 0; i < grid.dimensions.size(); ++i) {
+    const std::vector<Channel> channels = channels_along(grid, i);
     for (Channel channel = 0; channel < channels.size(); ++channel) in_rows[channels[channel]] = channel;
     rows.emplace_back(graph.with_only(channels), columns, workers);
   }
   const auto allows = [&](Switch at, Channel exit, Switch goal) {
     for (uint32_t i = 0; i < rows.size(); ++i) {
-      const Switch corner = grid->level_with(at, grid->dimensions[i], goal);
-      if (corner != at) return grid->dimension_of[exit] == i && rows[i].ways.to(corner).allows(at, in_rows[exit]);
+      const Switch corner = grid.level_with(at, grid.dimensions[i], goal);
+      if (corner != at) return grid.dimension_of[exit] == i && rows[i].ways.to(corner).allows(at, in_rows[exit]);
     }
     return false;
   };
@@ -60,6 +56,15 @@ Proposal route_dor(const Problem& problem, const Options& options) {
       columns.of_switch(goal)[at] = found == exits.end() ? kNoExit : static_cast<uint8_t>(found - exits.begin());
     }
   });
+}
+
+Proposal route_dor(const Problem& problem, const Options& options) {
+  const Workers workers(options.threads);
+  const Graph graph(problem, options.roles);
+  const std::optional<Grid> grid = find_grid(graph);
+  if (!grid) throw Refusal("the cables in use form no mesh, torus or HyperX in which every row is connected");
+  Columns columns(graph);
+  route_by_dimension(graph, *grid, columns, workers);
   return {.tables = columns.to_tables(workers)};
 }
 

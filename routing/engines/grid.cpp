@@ -169,6 +169,11 @@ bool rows_are_connected(const Graph& graph, const Grid& grid) {
 
 }  // namespace
 
+bool Grid::is_hyperx() const {
+  return std::ranges::any_of(dimensions,
+                             [](const Dimension& d) { return d.shape == Dimension::Shape::Clique && d.size > 3; });
+}
+
 std::string Grid::describe() const {
   std::vector<uint32_t> sizes;
   const auto has = [&](Dimension::Shape shape, uint32_t least) {
@@ -176,8 +181,7 @@ std::string Grid::describe() const {
   };
   for (const Dimension& dimension : dimensions) sizes.push_back(dimension.size);
   std::ranges::sort(sizes, std::greater());
-  const bool clique = has(Dimension::Shape::Clique, 4),
-             ring = has(Dimension::Shape::Ring, 3) || has(Dimension::Shape::Clique, 3);
+  const bool clique = is_hyperx(), ring = has(Dimension::Shape::Ring, 3) || has(Dimension::Shape::Clique, 3);
   if (sizes.size() == 1)
     return fmt::format("a {} of {} switches", clique ? "full mesh" : ring ? "ring" : "line", sizes[0]);
   return fmt::format("a {} of {} switches",

@@ -29,6 +29,7 @@ struct Grid {
     return in_cell[cell[at] + dimension.stride * (dimension.position[goal] - dimension.position[at])];
   }
 
+  bool is_hyperx() const;        ///< Some dimension is a clique that is not also a line or a ring.
   std::string describe() const;  ///< "a torus of 6 x 6 x 6 switches"
 };
 

@@ -148,7 +148,7 @@ void narrow(const Graph& graph, Columns& columns, const Workers& workers) {
 Proposal route_lanes(const Problem& problem, const Options& options) {
   const Workers workers(options.threads);
   const Graph graph(problem, options.roles);
-  const Order order = choose_order(graph, options.roots);
+  const Order order = choose_order(graph, find_tiers(graph, options.roots));
   Columns columns(graph);
   const Ways ways(graph, columns, workers);
   spread(graph, ways, columns, workers);

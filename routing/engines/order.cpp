@@ -188,8 +188,7 @@ Order order_from_centre(const Graph& graph) {
   return order;
 }
 
-Order choose_order(const Graph& graph, const Selector& roots) {
-  const Tiers tiers = find_tiers(graph, roots);
+Order choose_order(const Graph& graph, const Tiers& tiers) {
   return tiers.plausible ? order_by_tiers(graph, tiers) : order_from_centre(graph);
 }
 

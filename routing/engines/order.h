@@ -30,7 +30,7 @@ Order order_by_tiers(const Graph& graph, const Tiers& tiers);
 /// For fabrics without tiers: outwards from the most central switch.
 Order order_from_centre(const Graph& graph);
 /// Whichever of the two suits.
-Order choose_order(const Graph& graph, const Selector& roots);
+Order choose_order(const Graph& graph, const Tiers& tiers);
 
 /// The inverse of an order.
 std::vector<uint32_t> places_in(const Order& order);

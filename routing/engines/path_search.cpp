@@ -138,8 +138,10 @@ class PathSearch {
   }
 
   void improve_group(const Group& group) {
+    // More weight helps shift patterns and harms random ones.
+    constexpr float kGroupWeight = 2;
     std::ranges::fill(group_load_, 0);
-    per_group_ = 1 / static_cast<float>(graph_.hosts[group.at] * graph_.hosts[group.at]);
+    per_group_ = kGroupWeight / static_cast<float>(graph_.hosts[group.at] * graph_.hosts[group.at]);
     orders_.resize(group.end - group.begin);
     for (const uint32_t target : group.targets()) {
       take_up(target);

@@ -6,7 +6,7 @@ namespace weft::routing::engine {
 Proposal route_updn(const Problem& problem, const Options& options) {
   const Workers workers(options.threads);
   const Graph graph(problem, options.roles);
-  const Order order = choose_order(graph, options.roots);
+  const Order order = choose_order(graph, find_tiers(graph, options.roots));
   Columns columns(graph);
   spread(graph, Ways(graph, order, columns, workers), columns, workers);
   return {.tables = columns.to_tables(workers), .ranks = ranks_of(graph, order)};

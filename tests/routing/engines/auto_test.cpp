@@ -38,8 +38,8 @@ TEST(Auto, SaysWhatItRecognised) {
         Case{"dfplus 3", 0, "tree", "24 cables within a tier"}, Case{"torus 6 5 4", 0, "dor", "a torus of 6 x 5 x "},
         Case{"torus 6 6 6", 1, "dor", "a torus of 6 x 6 x 6 switches"},
         Case{"torus 9 1 1", 0, "dor", "a ring of 9 switches"},
-        Case{"hyperx 12 8", 0, "dor", "a HyperX of 12 x 8 switches"},
-        Case{"hyperx 12 8", 1, "acyclic", "that lacks cables"},
+        Case{"hyperx 12 8", 0, "acyclic", "a HyperX of 12 x 8 switches"},
+        Case{"hyperx 12 8", 1, "acyclic", "a HyperX of 12 x 8 switches"},
         Case{"random 32", 0, "acyclic", "32 switches that form neither tiers nor a grid"}}) {
     const Choice choice = choose_engines(Draft(known.shape, known.cut_percent).problem(), {});
     EXPECT_EQ(choice.engines.front(), known.engine) << known.shape;
