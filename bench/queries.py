@@ -3,6 +3,7 @@
 import argparse
 import json
 import os
+import resource
 import statistics
 import subprocess
 import tempfile
@@ -14,20 +15,28 @@ PROGRAMS = (ROOT / os.environ.get("WEFT_BUILD", "build")).resolve() / "bin"
 RUNS = 11
 
 
-def measure(weft: list[str]) -> None:
+def cpu_seconds(daemon: int) -> float:
+    """Of the daemon and of the commands that have ended, which other load on the machine hardly changes."""
+    ticks = Path(f"/proc/{daemon}/stat").read_text().split()[13:15]
+    commands = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK") + commands.ru_utime + commands.ru_stime
+
+
+def measure(weft: list[str], daemon: int) -> None:
     adapters = json.loads(subprocess.check_output([*weft, "--json", "nodes", "--kind", "adapter"]))["nodes"]
     first, last = adapters[0]["name"], adapters[-1]["name"]
     queries = [["status"], ["nodes"], ["nodes", "--json"], ["nodes", first], ["links"], ["links", "--json"],
                ["path", first, last], ["events"], ["partitions"],
                *(["topology", "--format", kind] for kind in ("ibnetdiscover", "json", "csv", "dot", "svg", "slurm"))]
-    print(f"{len(adapters)} adapters, {RUNS} runs\n{'median ms':>9}  {'worst ms':>8}  query")
+    print(f"{len(adapters)} adapters, {RUNS} runs\n{'median ms':>9}  {'worst ms':>8}  {'CPU ms':>6}  query")
     for query in queries:
-        times = []
+        times, before = [], cpu_seconds(daemon)
         for _ in range(RUNS):
             start = time.perf_counter()
             subprocess.run([*weft, *query], stdout=subprocess.DEVNULL, check=True)
             times.append(1000 * (time.perf_counter() - start))
-        print(f"{statistics.median(times):9.1f}  {max(times):8.1f}  weft {' '.join(query)}")
+        cpu = 1000 * (cpu_seconds(daemon) - before) / RUNS
+        print(f"{statistics.median(times):9.1f}  {max(times):8.1f}  {cpu:6.1f}  weft {' '.join(query)}")
 
 
 def main() -> None:
@@ -46,7 +55,7 @@ def main() -> None:
                 if daemon.poll() is not None:
                     raise SystemExit("weftd did not start")
                 time.sleep(0.2)
-            measure(weft)
+            measure(weft, daemon.pid)
         finally:
             daemon.terminate()
             daemon.wait()

@@ -1,0 +1,80 @@
+#include "app/api/http.h"
+
+#include <arpa/inet.h>
+#include <gmock/gmock.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <array>
+#include <future>
+
+namespace weft::app {
+namespace {
+
+class LoopbackClient {
+ public:
+  LoopbackClient(const HttpServer& server, const std::string& request) {
+    const sockaddr_in address{AF_INET, htons(server.address().port), {htonl(INADDR_LOOPBACK)}};
+    EXPECT_EQ(connect(socket_, reinterpret_cast<const sockaddr*>(&address), sizeof address), 0);
+    EXPECT_EQ(send(socket_, request.data(), request.size(), MSG_NOSIGNAL), std::ssize(request));
+  }
+  ~LoopbackClient() { close(socket_); }
+
+  /// All that comes until the server closes the connection.
+  std::string rest() const {
+    std::string text;
+    std::array<char, 4096> piece{};
+    for (ssize_t size = 0; (size = read(socket_, piece.data(), piece.size())) > 0;) text.append(piece.data(), size);
+    return text;
+  }
+
+ private:
+  int socket_ = socket(AF_INET, SOCK_STREAM, 0);
+};
+
+void tell_path_and_trust(const HttpRequest& request, const std::shared_ptr<HttpResponder>& responder) {
+  responder->send(HttpResponse::text(200, request.path + (request.trusted ? " trusted" : " untrusted")));
+}
+
+TEST(Http, AnswersRequestsOnOneConnectionInOrder) {
+  const HttpServer server(ListenAddress{}, tell_path_and_trust);
+  const std::string replies = LoopbackClient(server, "GET /a HTTP/1.1\r\n\r\nGET /b HTTP/1.0\r\n\r\n").rest();
+  EXPECT_THAT(replies, testing::MatchesRegex(".*/a untrusted.*/b untrusted"));
+}
+
+TEST(Http, TakesNoBodyOverTcp) {
+  const HttpServer server(ListenAddress{}, tell_path_and_trust);
+  EXPECT_THAT(LoopbackClient(server, "POST / HTTP/1.0\r\nContent-Length: 2\r\n\r\n").rest(),
+              testing::StartsWith("HTTP/1.1 413"));
+}
+
+TEST(Http, OnLoopbackAnswersOnlyToThisMachinesNames) {
+  const HttpServer server(ListenAddress{}, tell_path_and_trust);
+  for (const auto& [host, status] : {std::pair("localhost:80", "200"), {"[::1]", "200"}, {"site.example", "403"}}) {
+    EXPECT_EQ(LoopbackClient(server, std::string("GET / HTTP/1.0\r\nHost: ") + host + "\r\n\r\n").rest().substr(9, 3),
+              status);
+  }
+}
+
+TEST(Http, DropsAClientThatNeverFinishesItsRequest) {
+  const HttpServer server(ListenAddress{}, tell_path_and_trust, {.patience = std::chrono::milliseconds(20)});
+  EXPECT_EQ(LoopbackClient(server, "").rest(), "");
+}
+
+TEST(Http, DropsAFollowerThatDoesNotRead) {
+  std::promise<std::shared_ptr<HttpResponder>> opened;
+  const HttpServer server(
+      ListenAddress{},
+      [&](const HttpRequest&, std::shared_ptr<HttpResponder> responder) { opened.set_value(std::move(responder)); },
+      {.patience = std::chrono::hours(1)});
+  const LoopbackClient client(server, "GET / HTTP/1.1\r\n\r\n");
+  const auto responder = opened.get_future().get();
+  constexpr size_t kPiece = 1 << 20, kPieces = 64;
+  for (size_t i = 0; i < kPieces; ++i) responder->stream("text/plain", std::string(kPiece, 'x'));
+  while (responder->connected()) usleep(1000);
+  EXPECT_FALSE(responder->stream("text/plain", "more"));
+  EXPECT_LT(client.rest().size(), kPiece * kPieces);
+}
+
+}  // namespace
+}  // namespace weft::app
