@@ -1,6 +1,6 @@
 #pragma once
 
-#include <map>
+#include <boost/container/flat_map.hpp>
 #include <memory>
 #include <set>
 #include <unordered_map>
@@ -29,7 +29,7 @@ class Connections {
   Surroundings& surroundings_;
   size_t limit_ = 0;
   uint16_t last_id_;
-  std::map<uint16_t, std::shared_ptr<Controller>> controllers_;
+  boost::container::flat_map<uint16_t, std::shared_ptr<Controller>> controllers_;
   std::unordered_map<std::string, std::set<uint16_t>> by_peer_;
 };
 

@@ -25,7 +25,7 @@ Secret Secret::parse(std::string_view text) {
   text.remove_prefix(std::min(text.find_first_not_of(kBlanks), text.size()));
   text = text.substr(0, text.find_last_not_of(kBlanks) + 1);
   if (text.size() < 12 || text.size() > 128 || !text.starts_with(kPrefix) || text[8] < '0' || text[8] > '3' ||
-      text[9] != ':' || text.back() != ':') {
+      text[9] != ':' || text.find(':', 10) != text.size() - 1) {
     throw Error("this is not one key of the form DHHC-1:00:...: (make one with `nvme gen-dhchap-key`)");
   }
   const auto transform = static_cast<Hash>(text[8] - '0');

@@ -22,16 +22,29 @@ bool may_talk(const HeldKeys& ours, const HeldKeys& theirs, sm::PKey only) {
   });
 }
 
+using SwitchNeighbours = std::vector<std::vector<NodeIndex>>;
+
+SwitchNeighbours neighbours_of_switches(const Fabric& fabric) {
+  SwitchNeighbours neighbours(fabric.switch_count());
+  for (NodeIndex index = 0; index < fabric.switch_count(); ++index) {
+    neighbours[index].reserve(fabric.node(index).port_count());
+    for (const Port& port : fabric.node(index).external_ports()) {
+      if (port.peer && fabric.is_switch(port.peer.node)) neighbours[index].push_back(port.peer.node);
+    }
+  }
+  return neighbours;
+}
+
 /// For each switch, the switches on the shortest way to `target`, counting both ends; 0 if there is none.
-std::vector<uint16_t> switches_on_the_way_to(const Fabric& fabric, NodeIndex target) {
-  std::vector<uint16_t> counts(fabric.switch_count());
+std::vector<uint16_t> switches_on_the_way_to(const SwitchNeighbours& neighbours, NodeIndex target) {
+  std::vector<uint16_t> counts(neighbours.size());
   std::vector<NodeIndex> reached{target};
   counts[target] = 1;
-  for (size_t next = 0; next < reached.size(); ++next) {
-    for (const Port& port : fabric.node(reached[next]).external_ports()) {
-      if (!port.peer || !fabric.is_switch(port.peer.node) || counts[port.peer.node] != 0) continue;
-      counts[port.peer.node] = counts[reached[next]] + 1;
-      reached.push_back(port.peer.node);
+  for (size_t next = 0; next < reached.size() && reached.size() < counts.size(); ++next) {
+    for (const NodeIndex neighbour : neighbours[reached[next]]) {
+      if (counts[neighbour] != 0) continue;
+      counts[neighbour] = counts[reached[next]] + 1;
+      reached.push_back(neighbour);
     }
   }
   return counts;
@@ -60,7 +73,8 @@ class FabricReach::Moment : public discovery::Reachability {
     discovery::Path path{.barred = host.keys && target.keys && !may_talk(*host.keys, *target.keys, pkey)};
     if (host.leaf == kNoNode || target.leaf == kNoNode) return path;
     std::vector<uint16_t>& counts = ways_to_[target.leaf];
-    if (counts.empty()) counts = switches_on_the_way_to(fabric_, target.leaf);
+    if (neighbours_.empty()) neighbours_ = neighbours_of_switches(fabric_);
+    if (counts.empty()) counts = switches_on_the_way_to(neighbours_, target.leaf);
     if (counts[host.leaf] != 0) path.hops = counts[host.leaf];
     return path;
   }
@@ -87,6 +101,7 @@ class FabricReach::Moment : public discovery::Reachability {
   void prepare() {
     const PortRef own = fabric_.origin();
     in_view_ = !own || fabric_.is_switch(own.node) || fabric_.port(own).peer;
+    facts_.reserve(memory_->seen.size());
     plan_ = snapshot_->policy;
     if (!plan_ && in_view_ && snapshot_->self.state == sm::ManagerState::Standby) {
       const auto master = std::ranges::find(snapshot_->managers, sm::ManagerState::Master, &sm::PeerManager::state);
@@ -129,6 +144,7 @@ class FabricReach::Moment : public discovery::Reachability {
   bool in_view_ = false;  // False while the manager's own cable is out, and it can see nothing.
   std::shared_ptr<const sm::PolicyPlan> plan_;
   std::unordered_map<uint64_t, Facts> facts_;
+  SwitchNeighbours neighbours_;
   std::unordered_map<NodeIndex, std::vector<uint16_t>> ways_to_;
   std::map<std::pair<NodeIndex, std::optional<HeldKeys>>, uint64_t> places_;
 };
