@@ -51,7 +51,12 @@ void Sweep::cut(SurveyedNode& node, PortNumber number) {
 
 std::vector<uint64_t> Sweep::probe_keys(const SurveyedNode& node, PortNumber number) const {
   const SurveyedPort& port = node.port(number);
-  if (port.peer == nullptr) return keys_.candidates(keys_.neighbour({node.guid(), number}));
+  if (port.peer == nullptr) {
+    // Cabling that was imported from OpenSM names the near end by its port's GUID.
+    const Guid known = keys_.neighbour({node.guid(), number});
+    const Guid near = node.model.port(node.endpoint_of(number)).guid;
+    return keys_.candidates(known != Guid{} ? known : keys_.neighbour({near, number}));
+  }
   const PortNumber endpoint = port.peer->endpoint_of(port.peer_port);
   std::vector<uint64_t> keys = keys_.candidates(port.peer->model.port(endpoint).guid);
   if (const uint64_t held = port.peer->port(endpoint).m_key; held != 0) {

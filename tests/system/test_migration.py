@@ -104,6 +104,24 @@ def test_keys_go_from_opensm_to_weft_and_back(lab):
     assert fabric.tool("ibnetdiscover", "-y", "0x777", "-H").count("node0") == 8
 
 
+@pytest.mark.parametrize("heir", ["opensm", "weftd"])
+def test_a_key_for_each_port_passes_through_opensms_files(lab, heir):
+    fabric, secret = lab.serve(lab.fabric("tree2 4")), lab.folder / "m_key.secret"
+    secret.touch(0o600)
+    secret.write_text("a secret that the heir is not told\n")
+    hasty = "mad: {timeout: 25ms, retries: 1}\n"
+    daemon = lab.weftd(on=fabric, config=f"keys: {{secret_file: {secret}, protection_level: 2, lease: 0}}\n")
+    assert "left unprotected" in ready(daemon, "master").cli("export", "opensm", lab.folder / "back").stderr
+    daemon.stop()
+    if heir == "opensm":
+        opensm_on_export(lab, fabric)
+    else:
+        (daemon.state_dir / "ledger.db").unlink()
+        daemon.config_file.write_text(daemon.cli("import", "opensm", lab.folder / "back").stdout + hasty)
+        daemon.start()
+    wait_for(lambda: fabric.tool("ibnetdiscover", "-t", 20, "-H", check=False).count("node0") == 8, "the keys to go")
+
+
 def test_opensm_gives_the_same_keys_and_levels_from_an_export(lab):
     topology = lab.fabric("tree2 4")
     hosts = hosts_in(topology)
