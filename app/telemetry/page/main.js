@@ -203,6 +203,7 @@ repeat(200, async () => {
   state.generation = String(reply.generation);
   if (!reply.nodes) return;
   const model = buildModel(reply);
+  const first = scene.model.nodes.length === 0;
   scene.show(model);
   marks.selected = marks.selected && model.byGuid.get(marks.selected.guid);
   marks.matches = new Set(search(model, field('search').value));
@@ -211,7 +212,8 @@ repeat(200, async () => {
   byId('summary').textContent =
     [counted(model.switches.length, 'switch', 'switches'), counted(hosts, 'adapter'), counted(model.cableCount, 'cable')].join(' · ');
   Object.assign(byId('lost'), {hidden: model.lost.length === 0, textContent: `${counted(model.lost.length, 'cable')} lost`});
-  painter.request('all');
+  // A lost cable is drawn over the picture of the others, and need not wait for a new one.
+  painter.request(first ? 'all' : 'view');
   refreshStatus();
   refreshFindings();
 }, (message) => {

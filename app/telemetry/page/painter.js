@@ -46,6 +46,11 @@ export class Painter {
     this.pen = /** @type {CanvasRenderingContext2D} */ (canvas.getContext('2d'));
     this.cables = document.createElement('canvas');
     this.cablesAt = {x: 0, scale: 1};
+    /**
+     * Kept as long as the picture of the cables.
+     * @type {Map<Host, string>}
+     */
+    this.hostColours = new Map();
     this.stale = true;
     this.frame = 0;
     this.rest = 0;
@@ -139,6 +144,7 @@ export class Painter {
       }
     }
     this.cablesAt = {x: scene.x(0), scale: scene.scale};
+    this.hostColours.clear();
     this.stale = false;
   }
 
@@ -259,7 +265,11 @@ export class Painter {
   paintHost(host, box) {
     const {pen, marks} = this;
     const {node} = host;
-    const colour = node ? colourOf(marks, [host.key, host.farKey, `${node.guid}:0`]) : COLOURS.critical;
+    let colour = this.hostColours.get(host);
+    if (colour === undefined) {
+      colour = node ? colourOf(marks, [host.key, host.farKey, `${node.guid}:0`]) : COLOURS.critical;
+      this.hostColours.set(host, colour);
+    }
     const picked = node !== undefined && (node === marks.selected || marks.matches.has(node));
     const ringed = picked || marks.route.has(host.key) || (marks.mode === 'load' && marks.roots.has(host.key));
     const named = box.w >= 84;
