@@ -1,4 +1,5 @@
-// HTTP and the control API, on the socket of a whole daemon that runs in this process on a simulated fabric.
+// HTTP and the control API, on the socket of a whole daemon that runs in this process on a simulated fabric, and the
+// messages between managers.
 
 #include <fmt/format.h>
 #include <sys/un.h>
@@ -7,6 +8,7 @@
 #include <thread>
 
 #include "app/daemon/options.h"
+#include "app/replication/messages.h"
 #include "app/state_folder.h"
 #include "fuzz/peer.h"
 #include "fuzz/target.h"
@@ -40,6 +42,10 @@ std::string request_from(std::string_view text) {
                      text.substr(0, end), text.size() - end, text.substr(end));
 }
 
+void decode_peer_message(Input input) {
+  if (const auto message = app::decode_message(input.rest())) app::unpack_changes(*message);
+}
+
 }  // namespace
 
 void add_api_targets(Targets& targets) {
@@ -63,6 +69,12 @@ void add_api_targets(Targets& targets) {
                                        "POST /v1/nvme/remove?nqn=s&transport=tcp&address=192.0.2.1&port=4420",
                                        "POST /v1/reload?dry_run=1",
                                        "POST /v1/sweep",
+                                       "GET /v1/verify",
+                                       "GET /v1/score?checkpoint=2TB&storage=storage*",
+                                       "GET /v1/what-if?without=spine1",
+                                       "GET /v1/route?engine=updn",
+                                       "GET /v1/peers",
+                                       "POST /v1/import\n{\"lids\": {\"0x1\": \"2\"}}",
                                        "POST /v1/rebalance",
                                        "POST /v1/handover",
                                        "POST /v1/drain?target=spine1",
@@ -74,6 +86,9 @@ void add_api_targets(Targets& targets) {
                                        "POST /v1/sim/reboot?node=spine3&seconds=0.1",
                                        "POST /v1/sim/fault?kind=slow&place=leaf3:17",
                                        "POST /v1/sim/traffic?pattern=incast"};
+  app::ChangePacker changes;
+  changes.add("section", "key", calls.data());
+  targets.push_back({"peer-messages", decode_peer_message, changes.take()});
   targets.push_back({"api", [](Input input) { talk_to_daemon(request_from(input.rest())); }, calls});
   targets.push_back(
       {"http",

@@ -4,6 +4,8 @@
 
 #include "app/cli/command.h"
 #include "app/config/config.h"
+#include "app/migration/migration.h"
+#include "app/migration/opensm_cache.h"
 #include "app/nvme/nvmetcli_file.h"
 #include "app/policy/partitions_file.h"
 #include "app/query/offline.h"
@@ -67,6 +69,23 @@ std::function<void(const std::string&)> read_named_by(const std::string& configu
   };
 }
 
+void import_options(const std::string& text) {
+  write_scratch_file("guids", text);
+  app::import_opensm_config(write_scratch_file("opensm.conf", without_folders(text)));
+}
+
+void import_cache(const std::string& text) {
+  for (const char* name : {"guid2lid", "guid2mkey", "neighbors"}) write_scratch_file(name, text);
+  std::vector<std::string> notes;
+  const sm::LedgerContents cache = app::read_opensm_cache(scratch_folder(), notes);
+  app::merge_opensm_cache(cache, cache);
+}
+
+void judge_tables(const std::string& text) {
+  const auto file = write_scratch_file("tables", text);
+  for (const char* command : {"verify", "score"}) run_command(command, {{"tables", file}});
+}
+
 }  // namespace
 
 void add_file_targets(Targets& targets) {
@@ -89,6 +108,29 @@ void add_file_targets(Targets& targets) {
       [](const std::string& text) { run_command("cabling check", {{"plan", write_scratch_file("plan", text)}}); },
       {"Plan\nfrom,from port,to,to port\n\"gateway\",1,spine #1,2\nleaf1,21,0xb0200,254\n", "a;b\nleaf1:1;gpu01:1\n",
        example("tests/fabric/sample.net")}));
+  targets.push_back(file_target(
+      "tables", judge_tables,
+      {"Unicast lids [0x0-0xa] of switch Lid 7 guid 0x00000000000b0100 (leaf1):\n0x0002 002\n"
+       "0x0003 021 : (Channel Adapter portguid 0x00000000000a0202: 'a')\n0x0004 001\n0x0007 000\n4 valid lids dumped\n"
+       "Unicast lids [0-10] of switch Lid 9 guid 0x00000000000b0200 ('spine'):\n0x0003 001 # portguid 0xa0202\n0x0004 "
+       "254\n",
+       "osm_ucast_mgr_dump_ucast_routes: Switch 0x00000000000b0100\nLID    : Port : Hops : Optimal\n"
+       "0x0001 : UNREACHABLE\n0x0002 : 002  : 01   : yes\n"}));
+  targets.push_back(file_target(
+      "opensm-options", import_options,
+      {"0x2c9 x\nguid 0x2c9\nm_key 0x12\nm_key_protection_level 2\nlmc 1\nsm_priority 3\nrouting_engine ftree,updn\n"
+       "root_guid_file guids\nsweep_interval 5\nqos TRUE\nqos_max_vls 4\nqos_high_limit 6\nqos_vlarb_high 0:4,1:0\n"
+       "qos_vlarb_low 0:0,1:64\nqos_sl2vl 0,1,2,3,0,1,2,3,0,1,2,3,0,1,2,15\n",
+       "Default=0x7fff, ipoib : ALL=full;\na=0x1, sl=2 : 0x2c9, ALL_CAS=both;\n"}));
+  targets.push_back(file_target(
+      "opensm-qos", import_options,
+      {"qos-ulps\n default : 0\n any, pkey 0x1 : 2\n srp, target-port-guid 0x10-0x12 : 3\n sdp, port-num 10-20 : "
+       "1\nend-qos-ulps\n",
+       "port-groups\nport-group\nname: a\nport-guid: 0x10, 0x20-0x22\nnode-type: CA\nend-port-group\nend-port-groups\n"
+       "qos-levels\nqos-level\nname: default\nsl: 1\nend-qos-level\nend-qos-levels\nqos-match-rules\nqos-match-rule\n"
+       "source: a\nservice-id: 5-9\nqos-level-name: default\nend-qos-match-rule\nend-qos-match-rules\n"}));
+  targets.push_back(
+      file_target("opensm-cache", import_cache, {"0x2c9 0x0004 0x0005\n0x2ca 0x11\n0x2cb 0x12\n0x2ca:1 0x2cb:2\n"}));
   targets.push_back(file_target(
       "nvmetcli", [](const std::string& text) { app::parse_nvmetcli(text, "file"); },
       {R"({"hosts": [{"nqn": "h"}], "ports": [{"addr": {"adrfam": "ipv4", "traddr": "192.0.2.1", "treq": "required", )"
