@@ -171,7 +171,8 @@ def test_other_users_can_change_nothing(lab, group, reading, changing):
     assert ask("GET /v1/status") == reading
     assert ask("POST /v1/drain?target=spine1") == changing
     assert daemon.status()["drained"] == []
-    assert [f.name for f in daemon.state_dir.iterdir() if f.name != "control.sock" and f.stat().st_mode & 0o077] == []
+    files = [file for file in daemon.state_dir.iterdir() if file.is_file() and not file.is_symlink()]
+    assert files and [file.name for file in files if file.stat().st_mode & 0o077] == []
 
 
 def test_the_api_refuses_bad_requests_and_goes_on(lab):
