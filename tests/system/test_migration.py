@@ -48,6 +48,8 @@ def test_weft_observes_imports_and_takes_over_and_opensm_takes_it_back(lab):
     watching = Tapped(fabric, "observer")
     daemon = ready(lab.weftd("--observe", "--metrics", "127.0.0.1:0", on=watching, host=hosts[1].id), "observing")
     daemon.cli("sweep")
+    daemon.cli("verify")
+    daemon.cli("score")
     assert daemon.cli("drain", "core00-000", check=False).returncode == 2
     daemon.cli("import", "opensm", etc, "--cache", opensm.folder, "--output", lab.folder / "weft.yaml")
     assert daemon.stop() == 0
@@ -82,6 +84,18 @@ def test_weft_observes_imports_and_takes_over_and_opensm_takes_it_back(lab):
     assert f"{away.guid} {before[away.guid]:#06x}" in (lab.folder / "back/guid2lid").read_text()
     fabric.console(f'ReLink "{away.id}"')
     wait_for(lambda: lids(fabric) == before, "the host to have its LID again")
+
+
+@pytest.mark.parametrize("shape", ["torus 5 3 2", "selene"])
+def test_an_observer_shows_the_credit_loop_in_opensms_default_routes(lab, shape):
+    fabric = lab.ibsim(shared("fabrics/selene-compute.net") if shape == "selene" else lab.fabric(shape))
+    lab.opensm("--once", "--maxsmps", 64, on=fabric).process.wait(240)
+    tap = Tapped(fabric, "observer")
+    observer = lab.weftd("--observe", on=tap)
+    observer.wait_for(lambda: observer.status().get("ready"), "the first sweep", 240)
+    verdict = observer.cli("--json", "verify", check=False)
+    assert verdict.returncode == 1 and json.loads(verdict.stdout)["credit_loop"]
+    assert tap.sets() == []
 
 
 def test_keys_go_from_opensm_to_weft_and_back(lab):
@@ -156,6 +170,17 @@ qos:
     theirs = seen(fabric)
     assert [sorted(table) for table in theirs[1]] == [sorted(table) for table in ours[1]]
     assert (theirs[0], theirs[1][4][0], *theirs[2:]) == (ours[0], 0x8020, *ours[2:])
+
+
+def test_the_file_engine_keeps_the_tables_that_opensm_dumped(lab):
+    fabric = lab.ibsim(lab.fabric("tree2 4"))
+    opensm = lab.opensm("--once", "-R", "ftree", "-D", "0x43", on=fabric)
+    assert opensm.process.wait(60) == 0
+    (opensm.folder / "opensm.conf").write_text("routing_engine file\nlfts_file opensm-lfts.dump\n")
+    imported, tap = import_opensm(lab, opensm.folder, "--dry-run"), Tapped(fabric, "weft")
+    assert "warning" not in imported.stderr
+    assert ready(lab.weftd(on=tap, config=imported.stdout), "master").status()["engine"] == "file"
+    assert tap.count(FORWARDING_TABLE) == 0
 
 
 def test_opensms_own_defaults_import_without_a_word(lab):

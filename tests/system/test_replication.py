@@ -53,11 +53,12 @@ def test_drains_held_links_and_absent_lids_survive_a_failover_and_the_return(pai
     in_sync(second)
     in_sync(first)
     first.cli("drain", "leaf001:3")
-    while not first.status()["held"] or first.status()["held"][0]["flaps"] < 6:
+    for _ in range(7):
         for action in ("unplug", "plug"):
             fabric.cli("sim", action, "leaf003:3")
             first.cli("sweep")
     known = master(first)
+    assert known["held"]
 
     first.kill()
     taken = master(second)
@@ -97,7 +98,9 @@ def test_a_peer_with_another_secret_gets_nothing_until_it_is_mended(pair):
 
 def test_the_master_of_another_fabric_gives_no_copy(pair):
     master(pair.start(0))
-    stranger = pair.start(1, on=pair.lab.serve(pair.lab.fabric("tree2 4 --seed 7")))
+    other = pair.lab.serve(pair.lab.fabric("tree2 4 --seed 7"))
+    other.cli("sim", "unplug", "node00001")  # Or it would become master there, and call nobody.
+    stranger = pair.start(1, on=other)
     stranger.wait_for_log("a subnet that this port is not in")
     assert "copied" not in stranger.log()
 
@@ -124,5 +127,6 @@ def test_a_server_with_a_certificate_in_place_of_the_secret_is_not_a_peer(pair):
     server = pair.lab.program("openssl", "s_server", "-accept", f"127.0.0.1:{pair.ports[0]}", "-cert", pem,
                               stdin=subprocess.PIPE)
     server.wait_for_log("ACCEPT")
+    pair.fabric.cli("sim", "unplug", "node00001")
     pair.start(1).wait_for_log("is not a weftd")
     assert "follow" not in server.log()
