@@ -11,7 +11,7 @@ namespace weft::app {
 namespace {
 
 /// Runs `read`, and gives what it throws the place of `node`.
-void at_place_of(const ConfigNode& node, const std::function<void(const std::string&)>& read) {
+void read_in_place(const ConfigNode& node, const std::function<void(const std::string&)>& read) {
   const std::string text = node.text();
   try {
     read(text);
@@ -40,12 +40,12 @@ routing::Options parse_routing_section(const ConfigNode& node) {
   node.allow({"engine", "allow_unsafe_routes", "roots", "tables_file", "plugin", "threads"});
   routing::Options options;
   if (const auto value = node["engine"]) {
-    at_place_of(value, [&](const std::string& name) { check_engine_name(options.engine = lower_case(name)); });
+    read_in_place(value, [&](const std::string& name) { check_engine_name(options.engine = lower_case(name)); });
   }
   if (const auto value = node["allow_unsafe_routes"]) options.allow_unsafe_routes = value.flag();
   options.roots = node["roots"].selector();
   if (const auto value = node["tables_file"]) {
-    at_place_of(value, [&, path = value.path()](const std::string&) {
+    read_in_place(value, [&, path = value.path()](const std::string&) {
       options.file_tables = std::make_shared<const Tables>(read_table_dump(path).tables);
     });
   }
@@ -88,7 +88,7 @@ std::map<Guid, std::string> read_node_name_map(const std::filesystem::path& file
 std::map<Guid, std::string> parse_node_names(const ConfigNode& root) {
   std::map<Guid, std::string> names;
   if (const auto file = root["node_name_map"]) {
-    at_place_of(file, [&](const std::string&) { names = read_node_name_map(file.path()); });
+    read_in_place(file, [&](const std::string&) { names = read_node_name_map(file.path()); });
   }
   for (const auto& [key, name] : root["node_names"].entries()) {
     const auto guid = parse_guid(key);

@@ -16,7 +16,7 @@
 namespace weft::app {
 namespace {
 
-double in_seconds(mad::Duration duration) { return std::chrono::duration<double>(duration).count(); }
+double as_seconds(mad::Duration duration) { return std::chrono::duration<double>(duration).count(); }
 
 void describe_manager(const sm::Status& status, Json& json) {
   const sm::ManagerStats& stats = status.stats;
@@ -35,9 +35,9 @@ void describe_manager(const sm::Status& status, Json& json) {
                   {"disruptive_updates", stats.disruptive_updates},
                   {"table_writes", stats.table_writes},
                   {"traps", stats.traps},
-                  {"last_sweep_seconds", in_seconds(stats.last_sweep)},
-                  {"last_routing_seconds", in_seconds(stats.last_routing)},
-                  {"last_repair_seconds", in_seconds(stats.last_repair)}};
+                  {"last_sweep_seconds", as_seconds(stats.last_sweep)},
+                  {"last_routing_seconds", as_seconds(stats.last_routing)},
+                  {"last_repair_seconds", as_seconds(stats.last_repair)}};
 }
 
 void describe_routes(const routing::Routes& routes, Json& json) {
