@@ -48,7 +48,9 @@ LidBook::Outcome LidBook::assign(Survey& survey, uint8_t host_lmc, int64_t unix_
     outcome.needs_storing |= endpoint.entry != nullptr && !stored;
     SurveyedPort& port = endpoint.node->port(endpoint.number);
     const Lid lid = stored ? endpoint.entry->record.lid : kNoLid;
-    if (port.assigned_lid != lid || port.assigned_lmc != endpoint.lmc) survey.touch();
+    if (port.assigned_lid == lid && port.assigned_lmc == endpoint.lmc) continue;
+    survey.touch();
+    endpoint.node->at_rest = 0;
     port.assigned_lid = lid;
     port.assigned_lmc = endpoint.lmc;
   }
@@ -234,6 +236,7 @@ void LidBook::note_places(const std::vector<Endpoint>& endpoints, int64_t unix_n
   for (const Endpoint& endpoint : endpoints) {
     if (endpoint.entry == nullptr) continue;
     LidRecord& record = endpoint.entry->record;
+    if (record.absent_since == 0 && !endpoint.node->edited) continue;
     const SurveyedPort& port = endpoint.node->port(endpoint.number);
     const PortKey place = port.peer != nullptr ? PortKey{port.peer->guid(), port.peer_port} : PortKey{};
     const std::string& description = endpoint.node->model.description;

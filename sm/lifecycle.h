@@ -67,7 +67,7 @@ class Lifecycle {
   bool stands_alone();
   mad::Task give_way(PeerManager successor, std::string why, bool rest, Manager::Done done);
   mad::Task leave(bool was_master, std::function<void()> stopped);
-  mad::Task acknowledge(Guid sender);
+  mad::Task notify(Control control, Guid to);
   void obey(Control control, Guid sender);
 
   mad::Timer move_;
@@ -79,13 +79,14 @@ class Lifecycle {
   uint64_t generation_ = 0;
   std::optional<PeerManager> last_master_;
   std::optional<mad::TimePoint> waiting_since_, rival_since_;
+  std::optional<mad::TimePoint> cut_off_at_;  // When it last stopped being master for want of a link.
   mad::TimePoint next_nudge_, next_handover_;
   std::pair<Guid, mad::TimePoint> last_handover_;  // The last that was received: from whom, and when.
   std::vector<Manager::Done> view_waiters_;
   mutable std::mutex snapshot_mutex_;
   std::shared_ptr<const Snapshot> snapshot_;
   std::shared_ptr<bool> alive_ = std::make_shared<bool>();
-  mad::Task activity_, watching_, handing_over_, acknowledging_;
+  mad::Task activity_, watching_, handing_over_, notifying_;
 };
 
 }  // namespace weft::sm

@@ -86,6 +86,10 @@ void Lifecycle::decide_as_standby() {
   if (other) {
     waiting_since_.reset();
     last_master_ = *other;
+    // The last Sets of our term may have landed after the new master's. A handover makes it read everything again.
+    if (const auto cut_off = std::exchange(cut_off_at_, {}); cut_off && now - *cut_off < kRivalPatience) {
+      begin(notifying_, notify(Control::Handover, other->guid));
+    }
     if (!election.outranks_us(*other) && !election.resting && other->key_matches && now >= next_nudge_) {
       next_nudge_ = now + kNudgeInterval;
       election.nudge(*other);
@@ -179,16 +183,16 @@ mad::Task Lifecycle::leave(bool was_master, std::function<void()> stopped) {
   context.loop.post(std::move(stopped));
 }
 
-mad::Task Lifecycle::acknowledge(Guid sender) {
+mad::Task Lifecycle::notify(Control control, Guid to) {
   bool accepted = false;
-  co_await election.send(Control::Acknowledge, sender, accepted);
+  co_await election.send(control, to, accepted);
 }
 
 void Lifecycle::obey(Control control, Guid sender) {
   if (stopping_) return;
   const std::string who = context.survey.name(context.survey.find_port(sender));
   if (control == Control::Handover) {
-    begin(acknowledging_, acknowledge(sender));
+    begin(notifying_, notify(Control::Acknowledge, sender));
     // A repeated handover must not restart the term, but one from a second master must.
     const auto [earlier_sender, earlier] = std::exchange(last_handover_, {sender, context.loop.now()});
     const bool repeated = master && sender == earlier_sender && context.loop.now() - earlier < kHandoverEcho;

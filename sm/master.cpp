@@ -89,7 +89,7 @@ mad::Task Master::run() {
   for (;;) {
     co_await context_.agenda.wait();
     in_pass_ = true;
-    Pass pass{.began = context_.agenda.since()};
+    Pass pass{.began = context_.agenda.since(), .outdated = {planned_, routes_, policy_, published_}};
     const size_t commands = commands_.size();
     co_await observe();
     if (!hooks_.alone()) {
@@ -132,7 +132,7 @@ mad::Task Master::reconcile(Pass& pass) {
   if (pass.routes) {
     co_await apply(pass);
   } else {
-    publish(pass);
+    publish(pass, LidView::Applied);
   }
   if (pass.complete && !context_.agenda.due()) reconciled_version_ = context_.survey.version();
 }
@@ -247,7 +247,9 @@ mad::Task Master::apply(Pass& pass) {
   if (!ports.failed()) co_await ports.arm();
   bool going_on = !ports.failed();
   if (going_on) {
-    co_await policy_writer_.apply(policy_);
+    std::optional<std::vector<NodeIndex>> changed = context_.survey.take_edited();
+    if (std::exchange(settings_are_new_, false)) changed.reset();
+    co_await policy_writer_.apply(policy_, std::move(changed));
     ports.hold_back(policy_writer_.unfinished());
     going_on = follow_up_policy();
   }
@@ -256,10 +258,10 @@ mad::Task Master::apply(Pass& pass) {
   pass.switches = tables.switches_written();
   // A host must find the SA ready for it the moment that its port is Active.
   if (pass.complete && ports.hosts_to_activate()) {
-    publish(pass);
+    publish(pass, LidView::Planned);
     co_await ports.activate_hosts();
   }
-  publish(pass);
+  publish(pass, LidView::Applied);
   if (pass.complete) co_await ports.announce();
   pass.complete &= !ports.failed();
   if (!pass.complete) reconcile_after(kRetryAfter);
@@ -322,10 +324,11 @@ mad::Task Master::write_tables(Pass& pass, TableWriter& tables, PortWriter& port
   pass.complete = !tables.failed();
 }
 
-void Master::publish(const Pass& pass) {
+/// `view` is Planned only when every step so far has worked, and spares freezing the survey again.
+void Master::publish(const Pass& pass, LidView view) {
   const Settings& settings = context_.settings;
   const auto snapshot = std::make_shared<Snapshot>();
-  snapshot->fabric = context_.survey.freeze(LidView::Applied);
+  snapshot->fabric = view == LidView::Planned ? planned_ : context_.survey.freeze(view);
   const Fabric& fabric = *snapshot->fabric;
   context_.survey.fill(*snapshot);
 
@@ -348,11 +351,14 @@ void Master::publish(const Pass& pass) {
     }
     snapshot->routes = std::move(aligned);
   }
-  policy_ = plan_policy(settings.policy, settings.routing.roles, snapshot->fabric, fabric.origin(),
-                        snapshot->routes ? snapshot->routes->lanes.get() : nullptr, policy_.get());
+  if (view != LidView::Planned) {
+    policy_ = plan_policy(settings.policy, settings.routing.roles, snapshot->fabric, fabric.origin(),
+                          snapshot->routes ? snapshot->routes->lanes.get() : nullptr, policy_.get());
+  }
   snapshot->policy = policy_;
   snapshot->drained = maintenance_.drained();
   for (const auto& [cable, link] : damper_.links()) snapshot->flapping.push_back(link);
+  published_ = snapshot;
   hooks_.publish(snapshot);
   if (routes_) administrator_.publish(snapshot, pass.complete);
 }
@@ -367,6 +373,7 @@ void Master::settings_changed(const Settings& before) {
     key_stored_ = false;
   }
   if (before.sweep_interval != now.sweep_interval) patrol_.hurry();
+  settings_are_new_ = true;
   administrator_.configure(now.administration);
   command("", false, [](const CommandResult&) {});
 }

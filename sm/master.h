@@ -53,6 +53,8 @@ class Master {
   /// What one pass has made so far.
   struct Pass {
     mad::TimePoint began;
+    /// Kept until the writes are done, since freeing a large fabric takes milliseconds.
+    std::array<std::shared_ptr<const void>, 4> outdated;
     routing::Problem problem;
     std::shared_ptr<const routing::Routes> routes;
     bool complete = false;
@@ -71,7 +73,7 @@ class Master {
   mad::Task plan(Pass& pass);
   mad::Task apply(Pass& pass);
   mad::Task write_tables(Pass& pass, TableWriter& tables, PortWriter& ports);
-  void publish(const Pass& pass);
+  void publish(const Pass& pass, LidView view);
   void damp_flaps(size_t first_change);
   void report_routes(const routing::Routes& routes);
   void report(const Pass& pass, size_t commands);
@@ -91,10 +93,12 @@ class Master {
   std::shared_ptr<const Fabric> planned_;
   std::shared_ptr<const routing::Routes> routes_;
   std::shared_ptr<const PolicyPlan> policy_;
+  std::shared_ptr<const Snapshot> published_;
   std::optional<uint64_t> reconciled_version_;  // Of the survey, when a pass last left nothing to do.
   uint64_t key_edition_ = 1;
   bool key_stored_ = true;
   bool plan_afresh_ = false;
+  bool settings_are_new_ = true;
   bool ready_ = false;
   bool in_pass_ = false;
   std::vector<Command> commands_;

@@ -36,7 +36,24 @@ PortWriter::PortWriter(Context& context, const Fabric& fabric, uint64_t key_edit
       survey_(context.survey),
       fabric_(fabric),
       key_edition_(key_edition),
-      own_lid_(survey_.root()->port(survey_.own_port().port).assigned_lid) {}
+      own_lid_(survey_.root()->port(survey_.own_port().port).assigned_lid),
+      wishes_(boost::hash_value(std::tuple(raw(own_lid_), context.settings.subnet_prefix, key_edition)) | 1) {
+  for (SurveyedNode* node : survey_.nodes()) {
+    if (node->at_rest == wishes_) continue;
+    node->at_rest = has_work(*node) ? 0 : wishes_;
+    if (node->at_rest == 0) nodes_.push_back(node);
+  }
+}
+
+bool PortWriter::has_work(const SurveyedNode& node) const {
+  return std::ranges::any_of(node.model.ports, [&](const Port& port) {
+    if (!node.info_known(port.number)) return false;
+    const SurveyedPort& known = node.port(port.number);
+    return is_in(node, port.number, PortState::Init) || is_in(node, port.number, PortState::Armed) ||
+           known.owes_reregistration ||
+           (is_endpoint(node, port.number) && known.settled != fingerprint(node, port.number));
+  });
+}
 
 mad::Task PortWriter::write_addresses() {
   return write_each(Write::Address, [this](SurveyedNode& node, PortNumber number) {
@@ -70,14 +87,14 @@ mad::Task PortWriter::announce() {
 }
 
 bool PortWriter::hosts_to_activate() const {
-  return std::ranges::any_of(survey_.nodes(), [this](const SurveyedNode* node) {
+  return std::ranges::any_of(nodes_, [this](const SurveyedNode* node) {
     return std::ranges::any_of(node->model.ports,
                                [&](const Port& port) { return can_activate(*node, port.number, true); });
   });
 }
 
 bool PortWriter::switch_link_missing() const {
-  for (const SurveyedNode* node : survey_.nodes()) {
+  for (const SurveyedNode* node : nodes_) {
     if (!node->is_switch()) break;
     for (const Port& port : node->model.external_ports()) {
       if (port.state != PortState::Active && in_plan(*node, port.number) && node->port(port.number).peer->is_switch()) {
@@ -113,8 +130,7 @@ uint64_t PortWriter::fingerprint(const SurveyedNode& node, PortNumber number) co
   const SurveyedPort& port = node.port(number);
   size_t hash = boost::hash_range(info.begin(), info.begin() + kKeyPrefixAndLids);
   for (const uint64_t part : std::initializer_list<uint64_t>{info[kLease], info[kLease + 1], info[kProtectionAndLmc],
-                                                             raw(port.assigned_lid), port.assigned_lmc, raw(own_lid_),
-                                                             context_.settings.subnet_prefix, key_edition_}) {
+                                                             raw(port.assigned_lid), port.assigned_lmc, wishes_}) {
     boost::hash_combine(hash, part);
   }
   return hash | 1;
@@ -168,7 +184,7 @@ void PortWriter::put_link_parameters(const SurveyedNode& node, PortNumber number
 mad::Task PortWriter::write_each(Write write, Choice wanted) {
   mad::Batch batch(context_.transactor);
   std::vector<PortNumber> chosen;
-  for (SurveyedNode* node : survey_.nodes()) {
+  for (SurveyedNode* node : nodes_) {
     if (node->index == kNoNode || !node->writable()) continue;
     for (const Port& port : node->model.ports) {
       if (node->info_known(port.number) && wanted(*node, port.number)) chosen.push_back(port.number);

@@ -5,7 +5,8 @@
 // is refused even when the first copy worked.
 //
 // Some devices accept a field and do not show it. So a port is `settled` once it has acknowledged what is wanted, and
-// is left alone until either the wish or its answer changes.
+// is left alone until either the wish or its answer changes. A node whose ports are all settled, and Active or Down,
+// is `at_rest`, and later passes do not look at it.
 
 #include <set>
 
@@ -46,6 +47,7 @@ class PortWriter {
 
   void put_address(const SurveyedNode& node, PortNumber number, mad::Attribute& info) const;
   static void put_link_parameters(const SurveyedNode& node, PortNumber number, mad::Attribute& info);
+  bool has_work(const SurveyedNode& node) const;
   bool needs_address(SurveyedNode& node, PortNumber number) const;
   uint64_t fingerprint(const SurveyedNode& node, PortNumber number) const;
   bool in_plan(const SurveyedNode& node, PortNumber number) const;
@@ -56,6 +58,8 @@ class PortWriter {
   const Fabric& fabric_;
   uint64_t key_edition_;
   Lid own_lid_;
+  uint64_t wishes_;                   // A hash of what every endpoint is to have in common.
+  std::vector<SurveyedNode*> nodes_;  // Those that are not at rest.
   bool failed_ = false;
   std::vector<PortKey> held_back_;
   std::set<Guid> ignored_us_;

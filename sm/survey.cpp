@@ -9,6 +9,7 @@
 namespace weft::sm {
 
 NodeAttributes& SurveyedNode::edit() {
+  edited = true;
   if (std::exchange(published_, false)) attributes_ = std::make_shared<NodeAttributes>(*attributes_);
   return *attributes_;
 }
@@ -112,6 +113,7 @@ void Survey::record_port(SurveyedNode& node, PortNumber number, const mad::Attri
   PortAttributes& attributes = node.edit().ports[raw(number)];
   attributes.info = info;
   attributes.info_known = true;
+  node.at_rest = 0;
   Port& port = node.model.port(number);
   if (node.endpoint_of(number) == number) {
     decode_port(info, mad::get(info, IB_PORT_CAPMASK_F), port);
@@ -142,6 +144,7 @@ void Survey::forget_port_tables(SurveyedNode& node, PortNumber number) {
   attributes.pkeys.clear();
   attributes.blocks.clear();
   node.port(number).settled = 0;
+  node.at_rest = 0;
   touch();
 }
 

@@ -51,6 +51,8 @@ struct SurveyedNode {
   TableRow table;  ///< Null while it forwards nothing. Entries above table_top are held as kNoRoute.
 
   NodeIndex index = kNoNode;  ///< In the Fabric frozen last.
+  bool edited = true;         ///< Its attributes have changed since Survey::take_edited() last gave it.
+  uint64_t at_rest = 0;       ///< See PortWriter. Whatever changes a port's PortInfo or LID makes it 0.
 
   static constexpr int kMostFailures = 3;
 
@@ -149,6 +151,8 @@ class Survey final : public NodeAccess {
   /// These two describe the Fabric frozen last.
   Tables tables();
   void fill(Snapshot& snapshot);
+  /// The nodes of that Fabric whose attributes have changed since the last call, with their neighbours. Sorted.
+  std::vector<NodeIndex> take_edited();
 
   std::vector<Change> changes;  ///< Since they were last told. Not kept while `quiet`.
   bool quiet = true;

@@ -7,15 +7,12 @@
 namespace weft::sm {
 namespace {
 
-/// Whether traffic crosses the cable, or can be made to.
-bool carries(const SurveyedNode& near, PortNumber number, LidView view) {
+/// Whether traffic crosses a cable that is not Active at both ends, or can be made to.
+bool can_carry(const SurveyedNode& near, PortNumber number, LidView view) {
   const SurveyedPort& port = near.port(number);
   const SurveyedNode& far = *port.peer;
-  if (far.index == kNoNode || !near.info_known(number) || !far.info_known(port.peer_port)) return false;
+  if (!near.info_known(number) || !far.info_known(port.peer_port)) return false;
   if (view == LidView::Found || !near.is_switch() || !far.is_switch()) return true;
-  if (near.model.port(number).state == PortState::Active && far.model.port(port.peer_port).state == PortState::Active) {
-    return true;
-  }
   return near.writable() && far.writable() &&
          std::max(port.refusals, far.port(port.peer_port).refusals) < SurveyedNode::kMostFailures;
 }
@@ -27,13 +24,27 @@ void agree_with(Port& port, const Port& peer) {
   if (peer.rate.speed > port.rate.speed) port.rate = peer.rate;
 }
 
+/// Nodes lie in memory in the order of their finding, so a walk in GUID order would wait for each in turn.
+void prefetch_ahead(const std::vector<SurveyedNode*>& nodes, size_t at) {
+  constexpr size_t kAhead = 6;
+  if (at + 2 * kAhead >= nodes.size()) return;
+  __builtin_prefetch(&nodes[at + 2 * kAhead]->model.description);
+  __builtin_prefetch(&nodes[at + 2 * kAhead]->ports);
+  const SurveyedNode& next = *nodes[at + kAhead];
+  __builtin_prefetch(&next.index);
+  __builtin_prefetch(next.model.description.data());
+  __builtin_prefetch(&next.model.ports.back());
+  __builtin_prefetch(&next.ports.back());
+}
+
 }  // namespace
 
 bool Survey::usable(const SurveyedNode& node, LidView view) const {
   if (!node.is_switch()) {
     return &node == root_ || std::ranges::any_of(node.model.external_ports(), [&](const Port& port) {
       const SurveyedNode* far = node.port(port.number).peer;
-      return far != nullptr && (!far->is_switch() || far->index != kNoNode) && node.info_known(port.number);
+      return far != nullptr && (!far->is_switch() || far->index != kNoNode) &&
+             (port.state == PortState::Active || node.info_known(port.number));
     });
   }
   if (!node.switch_info_known || !node.info_known(PortNumber{0})) return false;
@@ -46,10 +57,7 @@ Node Survey::frozen(const SurveyedNode& surveyed, LidView view) const {
   node.answering = surveyed.writable();
   for (Port& port : node.ports) {
     const SurveyedPort& known = surveyed.port(port.number);
-    if (known.peer != nullptr && carries(surveyed, port.number, view)) {
-      port.peer = {known.peer->index, known.peer_port};
-      agree_with(port, known.peer->model.port(known.peer_port));
-    }
+    if (known.peer != nullptr && known.peer->index != kNoNode) port.peer = {known.peer->index, known.peer_port};
     if (view == LidView::Found) continue;
     const bool held = port.lid == known.assigned_lid && port.lmc == known.assigned_lmc;
     port.lid = view == LidView::Planned || held ? known.assigned_lid : kNoLid;
@@ -60,11 +68,29 @@ Node Survey::frozen(const SurveyedNode& surveyed, LidView view) const {
 
 std::shared_ptr<const Fabric> Survey::freeze(LidView view) {
   NodeIndex count = 0;
-  for (SurveyedNode* node : nodes()) node->index = usable(*node, view) ? count++ : kNoNode;
+  for (size_t i = 0; i < nodes().size(); ++i) {
+    prefetch_ahead(sorted_, i);
+    sorted_[i]->index = usable(*sorted_[i], view) ? count++ : kNoNode;
+  }
   std::vector<Node> result;
   result.reserve(count);
+  for (size_t i = 0; i < sorted_.size(); ++i) {
+    prefetch_ahead(sorted_, i);
+    if (sorted_[i]->index != kNoNode) result.push_back(frozen(*sorted_[i], view));
+  }
+  // Each cable once, from its switch's end, which comes first.
   for (const SurveyedNode* node : sorted_) {
-    if (node->index != kNoNode) result.push_back(frozen(*node, view));
+    if (node->index == kNoNode || (!node->is_switch() && node != root_)) continue;
+    for (Port& port : result[node->index].ports) {
+      if (!port.peer || (node->is_switch() && port.peer < PortRef{node->index, port.number})) continue;
+      Port& far = result[port.peer.node].port(port.peer.port);
+      if ((port.state == PortState::Active && far.state == PortState::Active) || can_carry(*node, port.number, view)) {
+        agree_with(port, far);
+        agree_with(far, port);
+      } else {
+        port.peer = far.peer = {};
+      }
+    }
   }
   return std::make_shared<const Fabric>(std::move(result),
                                         root_ != nullptr ? PortRef{root_->index, own_port_} : PortRef{});
@@ -79,6 +105,23 @@ Tables Survey::tables() {
     tables.rows.push_back(node->table);
   }
   return tables;
+}
+
+std::vector<NodeIndex> Survey::take_edited() {
+  std::vector<bool> chosen(nodes().size());
+  for (SurveyedNode* node : sorted_) {
+    if (!node->edited || node->index == kNoNode) continue;
+    node->edited = false;
+    chosen[node->index] = true;
+    for (const SurveyedPort& port : node->ports) {
+      if (port.peer != nullptr && port.peer->index != kNoNode) chosen[port.peer->index] = true;
+    }
+  }
+  std::vector<NodeIndex> indices;
+  for (NodeIndex index = 0; index < chosen.size(); ++index) {
+    if (chosen[index]) indices.push_back(index);
+  }
+  return indices;
 }
 
 void Survey::fill(Snapshot& snapshot) {

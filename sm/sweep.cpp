@@ -121,6 +121,7 @@ void Sweep::end_round() {
     std::erase_if(errands_, [this](const auto& entry) { return survey_.find(entry.first) == nullptr; });
     std::erase_if(claims_, [this](const auto& entry) { return survey_.find(entry.first.node) == nullptr; });
   }
+  std::erase_if(claims_, [this](const auto& entry) { return !survey_.find(entry.first.node)->model.answering; });
   // A claim is settled at the end of a round, so it needs one even if nothing else is left to ask.
   for (const auto& [place, claim] : claims_) ask(*survey_.find(place.node), Step::LateProbe, raw(place.port));
 }

@@ -65,6 +65,7 @@ bool Sweep::take_switch_info(SurveyedNode& node, const mad::Attribute& info) {
   if (node.table_known && top != node.table_top && stance_ == Stance::Master) {
     survey_.note(top == 0 ? Change::Kind::Rebooted : Change::Kind::Drift, node);
     survey_.forget_tables(node);
+    ask(node, Step::Port, 0);  // It may have rebooted since that was read.
   }
   mad::Attribute kept = info;
   mad::set(kept, IB_SW_STATE_CHANGE_F, 0);  // Writing 1 clears it, so it must not be echoed by accident.

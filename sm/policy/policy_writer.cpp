@@ -1,5 +1,8 @@
 #include "sm/policy/policy_writer.h"
 
+#include <numeric>
+#include <utility>
+
 #include "sm/lid_record.h"
 #include "sm/policy/lane_writer.h"
 #include "sm/policy/partition_writer.h"
@@ -33,14 +36,19 @@ PolicyWriter::PolicyWriter(mad::Transactor& transactor, NodeAccess& nodes, Ledge
 
 PolicyWriter::~PolicyWriter() = default;
 
-mad::Task PolicyWriter::apply(std::shared_ptr<const PolicyPlan> plan) {
+mad::Task PolicyWriter::apply(std::shared_ptr<const PolicyPlan> plan, std::optional<std::vector<NodeIndex>> changed) {
   State& state = *state_;
   if (!std::exchange(state.pruned, true)) state.prune_slots(plan->fabric());
   mad::Batch batch(state.transactor);
   PolicyPass pass(*plan, state.nodes, batch, state.unsupported);
   PartitionWriter partitions(pass, state.ledger);
-  LaneWriter lanes(pass, std::exchange(state.finished_lanes, std::nullopt) == plan->lanes());
-  for (NodeIndex index = 0; index < plan->fabric().node_count(); ++index) {
+  const bool finished_before = std::exchange(state.finished_lanes, std::nullopt) == plan->lanes();
+  LaneWriter lanes(pass, finished_before);
+  if (!changed || !finished_before || !state.problems.empty()) {
+    changed.emplace(plan->fabric().node_count());
+    std::iota(changed->begin(), changed->end(), 0);
+  }
+  for (const NodeIndex index : *changed) {
     const NodeAttributes* node = pass.attributes(index);
     if (node == nullptr) continue;
     partitions.settle_node(index, *node);

@@ -37,7 +37,10 @@ class Trial {
     seats_.push_back({rig_.network.default_port()});
     const PortKey second = pick(hosts_).port;
     if (!calm_ && chance(60) && second != seats_[0].port) seats_.push_back({second});
-    for (Seat& seat : seats_) seat.priority = static_cast<uint8_t>(draws_.below(3));
+    for (Seat& seat : seats_) {
+      seat.priority = static_cast<uint8_t>(draws_.below(3));
+      witness_.disks.push_back(seat.disk);
+    }
     if (chance(25)) settings_.keys.current = {.secret = "a shared secret"};
     set_partitions();
     witness_.lids_are_remembered = seats_.size() == 1;

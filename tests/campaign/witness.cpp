@@ -141,8 +141,8 @@ bool Witness::another_claims(Lid lid, PortKey port) const {
   if (holders_.at(lid).size() > 1) return true;
   const auto fabric = rig_.network.fabric();
   const std::string own = to_string(fabric->port(fabric->find(port)).guid);
-  for (const Daemon& daemon : rig_.daemons) {
-    for (const auto& [guid, record] : daemon.ledger.section(sm::kLidSection)) {
+  for (const auto& disk : disks) {
+    for (const auto& [guid, record] : disk->contents[sm::kLidSection]) {
       if (guid != own && sm::LidRecord::decode(record)->lid == lid) return true;
     }
   }

@@ -19,6 +19,8 @@ class Witness {
   /// Whether a port that has lost its LID must get the same again: true where one ledger has seen everything.
   bool lids_are_remembered = false;
 
+  /// The managers' disks, whose ledgers may claim a LID for another port.
+  std::vector<std::shared_ptr<MemoryStore>> disks;
   /// Is told of each Set before it is judged.
   std::function<void(const sim::AppliedSet&)> onlooker;
 

@@ -168,8 +168,9 @@ class Rig {
         if (fabric->port(end).state != PortState::Active) return fabric->name(end) + " is not Active";
       }
     }
-    if (!has_lids(*fabric)) return "some LIDs are missing or shared";
     for (const PortRef endpoint : fabric->endpoints()) {
+      if (fabric->find_lid(fabric->port(endpoint).lid) != endpoint)
+        return fabric->name(endpoint) + " has no LID of its own";
       if (mad::get(network.port_info(fabric->key(endpoint)), IB_PORT_SMLID_F) != raw(fabric->port(own).lid)) {
         return fabric->name(endpoint) + " has the wrong SM LID";
       }
