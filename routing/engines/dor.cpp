@@ -40,19 +40,19 @@ void route_by_dimension(const Graph& graph, const Grid& grid, Columns& columns, 
     for (Channel channel = 0; channel < channels.size(); ++channel) in_rows[channels[channel]] = channel;
     rows.emplace_back(graph.with_only(channels), columns, workers);
   }
-  const auto allows = [&](Switch at, Channel exit, Switch goal) {
-    for (uint32_t i = 0; i < rows.size(); ++i) {
-      const Switch corner = grid.level_with(at, grid.dimensions[i], goal);
-      if (corner != at) return grid.dimension_of[exit] == i && rows[i].ways.to(corner).allows(at, in_rows[exit]);
-    }
-    return false;
+  const auto allowed = [&](Switch at, Switch goal) {
+    uint32_t next = 0;
+    while (next + 1 < rows.size() && grid.level_with(at, grid.dimensions[next], goal) == at) ++next;
+    const WaysTo ways = rows[next].ways.to(grid.level_with(at, grid.dimensions[next], goal));
+    return
+        [&, at, next, ways](Channel exit) { return grid.dimension_of[exit] == next && ways.allows(at, in_rows[exit]); };
   };
-  balance_by_port_counts(graph, columns, workers, allows);
+  balance_by_port_counts(graph, columns, workers, allowed);
   workers.run(graph.size(), [&](size_t index, size_t) {
     const auto goal = static_cast<Switch>(index);
     for (const Switch at : graph.switches()) {
       const auto exits = graph.exits(at);
-      const auto found = std::ranges::find_if(exits, [&](Channel exit) { return allows(at, exit, goal); });
+      const auto found = std::ranges::find_if(exits, allowed(at, goal));
       columns.of_switch(goal)[at] = found == exits.end() ? kNoExit : static_cast<uint8_t>(found - exits.begin());
     }
   });

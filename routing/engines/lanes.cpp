@@ -137,9 +137,10 @@ void straighten(const Graph& graph, const Ways& ways, const std::optional<Grid>&
 
 /// Makes all the targets of a switch follow its own column, but for the choice among parallel cables.
 void narrow(const Graph& graph, Columns& columns, const Workers& workers) {
-  balance_by_port_counts(graph, columns, workers, [&](Switch at, Channel exit, Switch goal) {
+  balance_by_port_counts(graph, columns, workers, [&](Switch at, Switch goal) {
     const uint8_t lowest = columns.of_switch(goal)[at];
-    return lowest != kNoExit && graph.to[exit] == graph.to[graph.first[at] + lowest];
+    const Switch next = lowest == kNoExit ? kNone : graph.to[graph.first[at] + lowest];
+    return [&graph, next](Channel exit) { return graph.to[exit] == next; };
   });
 }
 

@@ -23,7 +23,10 @@ class PathSearch {
         cost_(graph.size()) {}
 
   void improve(std::span<const Group> groups) {
-    constexpr int kRounds = 2;
+    // A second round gains little in a large fabric, and doubles the time.
+    constexpr size_t kMostEntriesForTwoRounds = 100'000;
+    const size_t entries = size_t{graph_.size()} * (groups.back().end - groups.front().begin);
+    const int rounds = entries <= kMostEntriesForTwoRounds ? 2 : 1;
     constexpr int64_t kSearchStepsForEachEntry = 8;
     for (const Group& group : groups) {
       for (const uint32_t target : group.targets()) {
@@ -32,7 +35,7 @@ class PathSearch {
         if (role_ != Role::Compute) add_load(graph_, column_, nearest_first_, 1, flow_, role_load_[raw(role_)]);
       }
     }
-    for (int round = 0; round < kRounds && set_scales(); ++round) {
+    for (int round = 0; round < rounds && set_scales(); ++round) {
       for (const Group& group : groups) {
         dependencies_.allow_steps(kSearchStepsForEachEntry * graph_.size() * (group.end - group.begin));
         improve_group(group);

@@ -12,8 +12,9 @@ Proposal route_minhop(const Problem& problem, const Options& options) {
   const Graph graph(problem, options.roles);
   Columns columns(graph);
   const Ways ways(graph, columns, workers);
-  balance_by_port_counts(graph, columns, workers,
-                         [&](Switch at, Channel exit, Switch goal) { return ways.to(goal).allows(at, exit); });
+  balance_by_port_counts(graph, columns, workers, [&](Switch at, Switch goal) {
+    return [at, to_goal = ways.to(goal)](Channel exit) { return to_goal.allows(at, exit); };
+  });
   return {.tables = columns.to_tables(workers)};
 }
 
