@@ -122,7 +122,7 @@ class PeerNetwork::Connection : public std::enable_shared_from_this<Connection> 
   void close(const std::string& why) {
     if (std::exchange(closed_, true)) return;
     PeerError ignored;
-    stream_.next_layer().close(ignored);  // NOLINT(bugprone-unused-return-value,cert-err33-c)
+    ignored = stream_.next_layer().close(ignored);
     if (dialled_ || proved_) hub_.report({link_, PeerEvent::Kind::Closed, why});
     hub_.connections.erase(link_);
   }
@@ -147,8 +147,7 @@ class PeerNetwork::Connection : public std::enable_shared_from_this<Connection> 
     }
     if (!dialled_ && hub_.count_callers(true) >= kMostProvedCallers) return close("");
     proved_ = true;
-    stream_.next_layer().set_option(PeerTcp::no_delay(true),
-                                    error);  // NOLINT(bugprone-unused-return-value,cert-err33-c)
+    error = stream_.next_layer().set_option(PeerTcp::no_delay(true), error);
     hub_.report({link_, PeerEvent::Kind::Opened, stream_.next_layer().remote_endpoint(error).address().to_string()});
     read_length();
   }

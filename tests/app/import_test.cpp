@@ -119,7 +119,7 @@ TEST_F(OpensmImport, AnyOrderOfMemberRulesKeepsItsMeaning) {
   std::vector<std::string> words{"ALL",  "ALL_CAS",           "ALL_SWITCHES",
                                  "SELF", "\"node0000[01]*\"", to_string(fabric->port(fabric->origin()).guid)};
   for (const size_t index : {0, 7, 8, 9}) words.push_back(to_string(fabric->port(fabric->endpoints()[index]).guid));
-  std::mt19937 random(1);  // NOLINT(cert-msc32-c,cert-msc51-cpp)
+  std::mt19937 random(1);
   int inline_ones = 0;
   for (int round = 0; round < 150; ++round) {
     std::string conf = "a=1 :";

@@ -149,6 +149,7 @@ TEST(Partitions, AReloadWritesOnlyThePortsThatItChanges) {
   EXPECT_EQ(log.sets.size(), 0U);
   reload_and_settle(rig, daemon, with_tenants({tenant(1, {h[0], h[1], h[2]})}));
   std::vector<Guid> written;
+  written.reserve(log.sets.size());
   for (const sim::AppliedSet& set : log.sets) written.push_back(set.target.node);
   EXPECT_THAT(written, ::testing::UnorderedElementsAre(h[2].node, far_end(rig, h[2]).node));
 }

@@ -56,7 +56,7 @@ TEST_F(StoredState, TheLedgerKeepsAnyBytesInAPrivateFile) {
 }
 
 TEST_F(StoredState, SigkillAtRandomMomentsLosesNothingAcknowledgedAndTearsNoWrite) {
-  std::mt19937 random(1);  // NOLINT(cert-msc32-c,cert-msc51-cpp)
+  std::mt19937 random(1);
   int found = 0;
   for (int round = 0; round < 30; ++round) {
     std::array<int, 2> ends{};
@@ -146,7 +146,7 @@ TEST_F(StoredState, ALedgerWithAnyByteChangedIsReadRightOrSetAside) {
   sm::SqliteLedgerStore(file).write(changes);
   const sm::LedgerContents truth = stored();
   const std::string sound = bytes_of(file);
-  std::mt19937 random(2);  // NOLINT(cert-msc32-c,cert-msc51-cpp)
+  std::mt19937 random(2);
   for (int round = 0; round < 200; ++round) {
     std::string damaged = sound;
     const size_t place = 100 + random() % (damaged.size() - 100);  // Past the header, which holds the version.
