@@ -94,16 +94,16 @@ void regain(benchmark::State& state, Damage damage) {
 
 bool register_all() {
   for (const int radix : {36, 56}) {
-    for (auto* each : {benchmark::RegisterBenchmark("plan_and_prove", plan_and_prove),
-                       benchmark::RegisterBenchmark("prove_alone", prove_alone),
-                       benchmark::RegisterBenchmark("adopt", adopt),
-                       benchmark::RegisterBenchmark("cut_leaf_cable", lose, Damage::LeafCable),
-                       benchmark::RegisterBenchmark("mend_leaf_cable", regain, Damage::LeafCable),
-                       benchmark::RegisterBenchmark("cut_core_cable", lose, Damage::CoreCable),
-                       benchmark::RegisterBenchmark("mend_core_cable", regain, Damage::CoreCable),
-                       benchmark::RegisterBenchmark("lose_switch", lose, Damage::MiddleSwitch),
-                       benchmark::RegisterBenchmark("regain_switch", regain, Damage::MiddleSwitch)}) {
-      each->Arg(radix)->UseRealTime()->Unit(benchmark::kMillisecond);
+    for (auto* each :
+         {benchmark::RegisterBenchmark("plan_and_prove", plan_and_prove),
+          benchmark::RegisterBenchmark("prove_alone", prove_alone), benchmark::RegisterBenchmark("adopt", adopt),
+          benchmark::RegisterBenchmark("cut_leaf_cable", lose, Damage::LeafCable),
+          benchmark::RegisterBenchmark("mend_leaf_cable", regain, Damage::LeafCable),
+          benchmark::RegisterBenchmark("cut_core_cable", lose, Damage::CoreCable),
+          benchmark::RegisterBenchmark("mend_core_cable", regain, Damage::CoreCable),
+          benchmark::RegisterBenchmark("lose_switch", lose, Damage::MiddleSwitch),
+          benchmark::RegisterBenchmark("regain_switch", regain, Damage::MiddleSwitch)}) {
+      each->Arg(radix)->MeasureProcessCPUTime()->UseRealTime()->Unit(benchmark::kMillisecond);
     }
   }
   return true;

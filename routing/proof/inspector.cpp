@@ -7,6 +7,7 @@ namespace weft::routing::proof {
 Inspector::Inspector(const Wiring& wiring, const Lanes* lanes)
     : host_turns(wiring, lane_count(lanes)),
       management_turns(wiring, lane_count(lanes)),
+      stray_turns(wiring, lane_count(lanes)),
       wiring_(wiring),
       lanes_(lanes),
       tracer_(wiring),
@@ -14,6 +15,7 @@ Inspector::Inspector(const Wiring& wiring, const Lanes* lanes)
 
 void Inspector::inspect(size_t lid, Column column, std::span<const NodeIndex> sources) {
   if (sources.size() == wiring_.size() && passes_at_once(lid, column)) return;
+  if (sources.size() == wiring_.size()) follow_strays(lid, column);
   for (int lane = 0; lane < lane_count(lanes_); ++lane) follow_lane(lane, lid, column, sources);
   const Destination to = wiring_.destination(lid);
   for (const NodeIndex from : sources) {
@@ -25,13 +27,26 @@ void Inspector::inspect(size_t lid, Column column, std::span<const NodeIndex> so
   }
 }
 
+void Inspector::follow_strays(size_t lid, Column column) {
+  const Destination to = wiring_.destination(lid);
+  for (int lane = 0; lane < lane_count(lanes_); ++lane) {
+    tracer_.begin(column, to);
+    for (const NodeIndex from : wiring_.inhabited) {
+      if (!wiring_.must_reach(from, to) && lane_of(lanes_, from, lid) == lane) tracer_.follow(from, &stray_turns, lane);
+    }
+  }
+}
+
 /// The usual case, quickly: one lane, and a LID that all hosts reach. Anything else is followed route by route.
 bool Inspector::passes_at_once(size_t lid, Column column) {
   const Destination to = wiring_.destination(lid);
   if (lanes_ != nullptr || to.manager) return false;
   fates_.read(column, to);
   if (!fates_.resolve()) return false;
-  if (to.node == kNoNode) return true;
+  if (to.node == kNoNode) {
+    follow_strays(lid, column);
+    return true;
+  }
   if (!std::ranges::all_of(wiring_.inhabited, [&](NodeIndex from) { return fates_.arrives(from); })) return false;
   fates_.add_turns(wiring_.inhabited, to.host ? host_turns : management_turns, 0);
   return true;
@@ -76,6 +91,7 @@ void Inspector::note(Fault fault) {
 void Inspector::absorb(const Inspector& other) {
   host_turns |= other.host_turns;
   management_turns |= other.management_turns;
+  stray_turns |= other.stray_turns;
   counts.broken_pairs += other.counts.broken_pairs;
   counts.broken_to_switch += other.counts.broken_to_switch;
   counts.broken_to_manager += other.counts.broken_to_manager;

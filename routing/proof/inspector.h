@@ -25,11 +25,13 @@ class Inspector {
   void absorb(const Inspector& other);
 
   Turns host_turns, management_turns;
-  Verdict counts;  ///< Only the broken routes, and the forwarding loop.
+  Turns stray_turns;  ///< Towards LIDs that are unknown or out of reach.
+  Verdict counts;     ///< Only the broken routes, and the forwarding loop.
   bool needlessly_broken = false;
   std::optional<Fault> first_fault;
 
  private:
+  void follow_strays(size_t lid, Column column);
   bool passes_at_once(size_t lid, Column column);
   void follow_lane(int lane, size_t lid, Column column, std::span<const NodeIndex> sources);
   void note(Fault fault);

@@ -42,7 +42,8 @@ class MixtureWalker {
     verdict.forwarding_loop |= loops;
     verdict.loses_routes |= loses;
     if (loops || loses) verdict.faulty.push_back(static_cast<Lid>(lid));
-    for (int lane = 0; to_.host && lane < verdict.turns.lanes(); ++lane) gather_turns(sources, lid, lane);
+    const bool may_be_host = to_.host || to_.node == kNoNode;
+    for (int lane = 0; may_be_host && lane < verdict.turns.lanes(); ++lane) gather_turns(sources, lid, lane);
   }
 
   /// A next hop of `at` that the depth-first search has not finished.
@@ -81,7 +82,7 @@ class MixtureWalker {
     entered_.clear();
     open_.clear();
     for (const NodeIndex from : sources) {
-      if (wiring_.must_reach(from, to_) && sends(from) && entered_.add(from)) open_.push_back(from);
+      if (sends(from) && entered_.add(from)) open_.push_back(from);
     }
     const auto take = [&](NodeIndex at, uint8_t port) {
       const Hop* far = wiring_.hop(at, port);
@@ -100,13 +101,14 @@ class MixtureWalker {
     bool lost = false;
     tracer_.begin(before_, to_);
     flood(
-        sources, [&](NodeIndex from) { return tracer_.follow(from) == Fate::Arrives; },
+        sources, [&](NodeIndex from) { return wiring_.must_reach(from, to_) && tracer_.follow(from) == Fate::Arrives; },
         [&](NodeIndex at, uint8_t port, const Hop* far) {
           lost |= far == nullptr && (at != to_.node || port != to_.port);
         });
     return lost;
   }
 
+  /// Packets for a host that is out of reach or unknown count too: they hold buffers until they are dropped.
   void gather_turns(std::span<const NodeIndex> sources, size_t lid, int lane) {
     flood(
         sources, [&](NodeIndex from) { return wiring_.hosts[from] != 0 && lane_of(mixture_.lanes, from, lid) == lane; },

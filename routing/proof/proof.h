@@ -13,7 +13,7 @@ struct Proof {
   Wiring wiring;
   Tables tables;
   std::shared_ptr<const Lanes> lanes;
-  /// The turns of traffic between hosts, and of the rest. After reprove() they may include some that are no longer
+  /// The turns of traffic between hosts, and of the rest. They may include some that are no longer
   /// taken, which can only make a later check stricter.
   Turns host_turns, management_turns;
   Verdict verdict;

@@ -12,7 +12,8 @@ namespace {
 /// One thread's share of a census.
 class Counter {
  public:
-  explicit Counter(const Terrain& terrain) : terrain_(terrain), wiring_(terrain.wiring), fates_(wiring_) {
+  explicit Counter(const Terrain& terrain)
+      : terrain_(terrain), wiring_(terrain.wiring), fates_(wiring_), tracer_(wiring_) {
     census.load.resize(wiring_.hops.size());
     for (proof::Slot slot = 0; slot < wiring_.hops.size(); ++slot) {
       if (terrain.avoided[slot] != 0) avoided_.push_back(wiring_.hops[slot]);
@@ -67,6 +68,16 @@ class Counter {
     }
   }
 
+  /// Hosts go on sending to a LID for a while after it has gone, so detours should close no loop with its routes.
+  void gather_dead_ends(size_t lid, proof::Column column, const Lanes* lanes) {
+    const proof::Destination to = wiring_.destination(lid);
+    tracer_.begin(column, to);
+    for (const NodeIndex from : wiring_.inhabited) {
+      if (!wiring_.must_reach(from, to))
+        tracer_.follow(from, &census.management_turns, proof::lane_of(lanes, from, lid));
+    }
+  }
+
   void absorb(Counter& other) {
     std::ranges::transform(census.load, other.census.load, census.load.begin(), std::plus());
     std::ranges::move(other.census.jobs, std::back_inserter(census.jobs));
@@ -82,6 +93,7 @@ class Counter {
   const Terrain& terrain_;
   const proof::Wiring& wiring_;
   proof::Fates fates_;
+  proof::Tracer tracer_;
   std::vector<proof::Hop> avoided_;
   std::vector<NodeIndex> sound_;  // The switches with hosts whose route to the LID in hand is sound.
 };
@@ -144,6 +156,7 @@ Census take_census(const Terrain& terrain, const proof::Rows& rows, const Lanes*
     counter.count_load(lid, column);
     counter.list_broken(lid, column, blank, tidy);
     counter.gather_turns(lid, lanes);
+    counter.gather_dead_ends(lid, column, lanes);
   });
 }
 

@@ -22,7 +22,7 @@ struct Job {
 struct Census {
   Load load;
   std::vector<Job> jobs;                      ///< By rising LID.
-  proof::Turns host_turns, management_turns;  ///< Of the sound routes alone.
+  proof::Turns host_turns, management_turns;  ///< Of the sound routes, and those to lost LIDs.
   uint64_t sound = 0, broken = 0;             ///< Needed routes, from a switch to a LID.
 };
 

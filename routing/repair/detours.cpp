@@ -9,10 +9,10 @@ namespace {
 constexpr double kNoWay = std::numeric_limits<double>::infinity();
 constexpr uint32_t kNoStep = UINT32_MAX;
 
-// Prices. A cable with its fair load costs about 1, and one with 8% more about 3.5.
+// Prices. A cable with its fair load costs about 1, and one with 5% more about 2.3.
 constexpr double kHopPrice = 1e8;
 constexpr double kSilentSwitchPrice = 4 * kHopPrice;  // Its entry could not be changed if it broke.
-constexpr double kChangedEntryPrice = 2.5;
+constexpr double kChangedEntryPrice = 1.2;
 constexpr double kSecondWayDownPrice = 1000;
 constexpr double kNewManagementTurnPrice = 10;  // Each takes a choice from later host routes.
 

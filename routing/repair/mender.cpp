@@ -7,6 +7,9 @@
 namespace weft::routing::repair {
 namespace {
 
+/// Where the bound is loose, the peak tells what is usual. It has some slack in it already, which must not add up.
+constexpr double kFairShareOfPeak = 0.95;
+
 class Mender {
  public:
   Mender(const Terrain& terrain, const Rules& rules, Draft& draft, Load& load)
@@ -17,7 +20,7 @@ class Mender {
         load_(load),
         soundness_(terrain),
         detours_(terrain, soundness_, load),
-        fair_load_(std::max(terrain.load_bound(), rules.usual_peak)),
+        fair_load_(std::max(terrain.load_bound(), kFairShareOfPeak * rules.usual_peak)),
         all_hosts_(std::accumulate(wiring_.hosts.begin(), wiring_.hosts.end(), 0)) {}
 
   /// Sound routes are booked first, and host routes choose before management routes do.

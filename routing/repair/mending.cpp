@@ -7,11 +7,21 @@ namespace {
 
 std::optional<Standing> proved(const Mending& mending, Draft& draft, Load load, const Standing* before) {
   const int threads = mending.options.threads;
-  auto proof = before != nullptr
-                   ? reprove(before->proof, mending.problem, draft.tables(), mending.lanes, threads)
-                   : std::make_shared<proof::Proof>(proof::prove(mending.problem, draft.tables(), mending.lanes, threads));
+  auto proof =
+      before != nullptr
+          ? reprove(before->proof, mending.problem, draft.tables(), mending.lanes, threads)
+          : std::make_shared<proof::Proof>(proof::prove(mending.problem, draft.tables(), mending.lanes, threads));
   if (!is_acceptable(*proof, mending.options)) return std::nullopt;
   return Standing{mending.terrain, std::move(proof), std::make_shared<Load>(std::move(load))};
+}
+
+/// Takes away the first entries of routes to LIDs that are unknown or out of reach.
+void withdraw_strays(const proof::Wiring& wiring, Draft& draft) {
+  for (const NodeIndex from : wiring.inhabited) {
+    for (size_t lid = 1; wiring.silent[from] == 0 && lid < draft.rows().blocks() * kLidsPerBlock; ++lid) {
+      if (!wiring.must_reach(from, wiring.destination(lid))) draft.set(from, lid, kNoRoute);
+    }
+  }
 }
 
 }  // namespace
@@ -74,6 +84,7 @@ std::optional<Standing> Mending::everything(const Tables& tables, const Census& 
                       .lanes = lanes.get(),
                       .usual_peak = usual_peak};
     Draft draft(tables, size);
+    if (bound == Bound::HostRoutes) withdraw_strays(terrain->wiring, draft);
     Load load = census.load;
     if (mend(*terrain, rules, census.jobs, draft, load)) return proved(*this, draft, std::move(load), before);
   }

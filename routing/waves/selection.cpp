@@ -146,7 +146,8 @@ Admission::Admission(const proof::Wiring& wiring, const Lanes* lanes, const Prog
 
 void Admission::keep_admissible(Selection& selection, bool novel_turns) {
   for (const Lid lid : selection.lids()) {
-    if (!wiring_.destination(raw(lid)).host) continue;
+    const proof::Destination to = wiring_.destination(raw(lid));
+    if (!to.host && to.node != kNoNode) continue;
     find_lanes_in_use(raw(lid));
     selection.filter(raw(lid), [&](NodeIndex at) {
       list_turns(raw(lid), at);
@@ -157,10 +158,9 @@ void Admission::keep_admissible(Selection& selection, bool novel_turns) {
 
 void Admission::find_lanes_in_use(size_t lid) {
   const proof::Column column = progress_.current.column(lid);
-  const proof::Destination to = wiring_.destination(lid);
   lanes_in_use_.assign(wiring_.size(), 0);
   for (NodeIndex from = 0; from < wiring_.size(); ++from) {
-    if (wiring_.hosts[from] == 0 || !wiring_.must_reach(from, to)) continue;
+    if (wiring_.hosts[from] == 0) continue;
     const auto bit = static_cast<uint16_t>(1U << proof::lane_of(lanes_, from, lid));
     for (NodeIndex at = from; (lanes_in_use_[at] & bit) == 0;) {
       lanes_in_use_[at] |= bit;

@@ -150,8 +150,9 @@ void Stage::write(const Update& update, Outcome& outcome) {
   const Fabric& fabric = *problem_.fabric;
   const Referee before_activation(fabric, true), after_activation(fabric);
   const Ruling healthy = before_activation.judge(installed, routes_.lanes.get());
-  // New service levels come with the new routes. The old routes need not be safe with them, if they are withdrawn.
-  bool withdrawing = healthy.credit_loop && options.engine == "lanes" && update.disruptive;
+  // The old routes were judged with their own service levels, and without those to hosts that were out of reach.
+  // If they hold a loop as things are now, the update must end it for good.
+  bool inherited_loop = healthy.credit_loop;
   for (size_t wave = 0; wave < update.waves.size(); ++wave) {
     std::vector<std::pair<const SwitchWrites*, size_t>> blocks;
     for (const SwitchWrites& writes : update.waves[wave]) {
@@ -168,9 +169,9 @@ void Stage::write(const Update& update, Outcome& outcome) {
       if (active_.empty()) continue;
       const Referee& referee = wave < update.waves_before_activation ? before_activation : after_activation;
       const Ruling now = referee.judge(installed, routes_.lanes.get());
-      withdrawing &= now.credit_loop;
+      inherited_loop &= now.credit_loop;
       ASSERT_FALSE(now.forwarding_loop) << "in wave " << wave;
-      ASSERT_FALSE(now.credit_loop && !withdrawing) << "in wave " << wave;
+      ASSERT_FALSE(now.credit_loop && !inherited_loop) << "in wave " << wave;
       ASSERT_TRUE(update.disruptive || routes_lost(healthy, now) == 0) << "in wave " << wave;
     }
   }
