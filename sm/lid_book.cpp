@@ -116,18 +116,23 @@ void LidBook::keep_known(std::vector<Endpoint*>& waiting, const Survey& survey, 
     return found == entries_.end() ? kNoLid : found->second.record.lid;
   };
   const auto try_all = [&](const auto& choose, bool may_evict) {
+    bool granted = false;
     for (Endpoint* endpoint : waiting) {
       if (endpoint->entry != nullptr) continue;
       const Lid lid = choose(*endpoint);
-      if (fits(lid, endpoint->lmc) && free_for(endpoint->wire().guid, lid, endpoint->lmc, may_evict))
-        grant(*endpoint, lid);
+      if (!fits(lid, endpoint->lmc) || !free_for(endpoint->wire().guid, lid, endpoint->lmc, may_evict)) continue;
+      grant(*endpoint, lid);
+      granted = true;
     }
+    return granted;
   };
   const auto in_use = [](const Endpoint& endpoint) { return endpoint.in_use() ? endpoint.wire().lid : kNoLid; };
   try_all([&](const Endpoint& e) { return in_use(e) == remembered(e) ? in_use(e) : kNoLid; }, true);
   try_all(in_use, true);
-  // A LID that an idle port merely still holds is not worth taking from one that is absent.
-  try_all([](const Endpoint& endpoint) { return endpoint.wire().lid; }, false);
+  // A LID that an idle port merely still holds is not worth taking from one that is absent. Each port that keeps
+  // its own frees the one that the ledger had for it, which another may hold.
+  while (try_all([](const Endpoint& endpoint) { return endpoint.wire().lid; }, false)) {
+  }
   try_all(remembered, false);
 
   for (const Endpoint* endpoint : waiting) {

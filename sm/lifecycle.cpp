@@ -110,6 +110,7 @@ void Lifecycle::enter(ManagerState state, const std::string& why) {
   context.may_write = true;
   std::erase_if(context.alarms, [](const auto& alarm) { return alarm.first != "storage"; });
   context.survey.quiet = true;
+  context.survey.overwritten = false;
   election.state = state;
   election.resting &= state == ManagerState::Standby;
   since = context.loop.wall_time();

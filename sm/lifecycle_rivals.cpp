@@ -137,6 +137,11 @@ bool Lifecycle::stands_alone() {
     move_to(ManagerState::Master, "the other master has given way, and may have changed anything");
     return false;
   }
+  if (std::exchange(context.survey.overwritten, false) && now >= next_fresh_start_) {
+    next_fresh_start_ = now + kRivalPatience;
+    move_to(ManagerState::Master, "another manager has written to a switch, and may have changed anything");
+    return false;
+  }
   const auto successor = election.successor(false);
   if (successor && election.outranks_us(*successor) && master->ready() && now >= next_handover_) {
     next_handover_ = now + kNudgeInterval;

@@ -159,6 +159,7 @@ class Survey final : public NodeAccess {
   std::set<PortKey> managers;                   ///< Other endpoints whose IsSM bit is set.
   std::set<PortKey> silent_neighbours;          ///< Ports with a link whose far end does not answer.
   std::map<PortKey, DuplicateGuid> duplicates;  ///< By the port that the refused device is cabled to.
+  bool overwritten = false;                     ///< A switch that was read again has come to name another manager.
   uint32_t sweeps = 0;
 
  private:

@@ -253,6 +253,8 @@ void Sweep::on_reply(Guid guid, Item item, const mad::Reply& reply) {
     // A switch whose key we lack ignores this, and its ports are still worth reading.
     read_ports(node);
     taken = true;
+    // The change may have been a reboot since port 0 was read.
+    if (reply.ok() && !std::exchange(errand.cleared_change, true)) ask(node, Step::Port, 0);
   } else if (reply.outcome == mad::Outcome::Refused && item.step == Step::Port && !node.plain_port_info) {
     node.plain_port_info = true;
     return ask(node, item.step, item.index);

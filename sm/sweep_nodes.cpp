@@ -16,6 +16,12 @@ bool Sweep::take_port(SurveyedNode& node, PortNumber number, mad::Attribute info
     ask(node, Step::Port, raw(number));
     return true;
   }
+  if (own_port_of_switch && !first && stance_ == Stance::Master) {
+    const uint32_t manager = mad::get(info, IB_PORT_SMLID_F);
+    const Lid own = survey_.root()->model.port(survey_.own_port().port).lid;
+    survey_.overwritten |=
+        manager != 0 && manager != raw(own) && manager != mad::get(node.info(number), IB_PORT_SMLID_F);
+  }
   survey_.record_port(node, number, info);
   const Port& port = node.model.port(number);
   if (!node.described || (everything_ && node.endpoint_of(number) == number)) ask(node, Step::Description);
@@ -65,7 +71,6 @@ bool Sweep::take_switch_info(SurveyedNode& node, const mad::Attribute& info) {
   if (node.table_known && top != node.table_top && stance_ == Stance::Master) {
     survey_.note(top == 0 ? Change::Kind::Rebooted : Change::Kind::Drift, node);
     survey_.forget_tables(node);
-    ask(node, Step::Port, 0);  // It may have rebooted since that was read.
   }
   mad::Attribute kept = info;
   mad::set(kept, IB_SW_STATE_CHANGE_F, 0);  // Writing 1 clears it, so it must not be echoed by accident.
