@@ -1,4 +1,4 @@
-// What planning, proving, repairing and ordering cost on three-level trees, and how many blocks a change writes.
+// What planning, proving, repairing and ordering cost on three-level trees, and the blocks that a change writes.
 
 #include <benchmark/benchmark.h>
 
