@@ -53,7 +53,9 @@ class Repair {
   }
 
  private:
-  Tables frozen(const Tables& tables) const { return repair::with_frozen_rows(fabric_, tables, installed_, mending_.size); }
+  Tables frozen(const Tables& tables) const {
+    return repair::with_frozen_rows(fabric_, tables, installed_, mending_.size);
+  }
   Routes fresh_plan() const { return plan_routes(mending_.problem, mending_.options, &installed_); }
   Routes with_history(const Routes& routes) {
     return settled(routes, routes.memory->standing, routes.memory->home, std::move(earlier_));

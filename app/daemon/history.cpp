@@ -19,12 +19,18 @@ constexpr std::array<std::string_view, 3> kSeverityNames{"info", "warning", "err
 
 Json event_json(const sm::StoredEvent& stored) {
   const sm::Event& event = stored.event;
-  return {{"id", stored.id},     {"time", format_time(event.time)}, {"severity", kSeverityNames.at(raw(event.severity))},
-          {"kind", event.kind},  {"where", event.where},            {"what", event.what},
-          {"action", event.action}, {"took_seconds", std::chrono::duration<double>(event.took).count()}};
+  return {{"id", stored.id},
+          {"time", format_time(event.time)},
+          {"severity", kSeverityNames.at(raw(event.severity))},
+          {"kind", event.kind},
+          {"where", event.where},
+          {"what", event.what},
+          {"action", event.action},
+          {"took_seconds", std::chrono::duration<double>(event.took).count()}};
 }
 
-std::string event_in_words(const std::string& where, const std::string& what, const std::string& action, mad::Duration took) {
+std::string event_in_words(const std::string& where, const std::string& what, const std::string& action,
+                           mad::Duration took) {
   std::string text = where.empty() ? what : where + ": " + what;
   if (!action.empty()) text += (text.ends_with('.') ? " " : "; ") + action;
   if (took.count() > 0) text += fmt::format(" ({})", format_duration(took));
@@ -49,8 +55,9 @@ sm::EventFilter event_filter(const Arguments& arguments, mad::WallTime now) {
 void show_event(std::ostream& out, const Json& event) {
   const auto text = [&](const char* field) { return event.at(field).get<std::string>(); };
   const std::chrono::duration<double> took(event.at("took_seconds").get<double>());
-  out << fmt::format("{}  {:<7}  {:<18}  {}\n", text("time"), text("severity"), text("kind"),
-                     event_in_words(text("where"), text("what"), text("action"), std::chrono::duration_cast<mad::Duration>(took)));
+  out << fmt::format(
+      "{}  {:<7}  {:<18}  {}\n", text("time"), text("severity"), text("kind"),
+      event_in_words(text("where"), text("what"), text("action"), std::chrono::duration_cast<mad::Duration>(took)));
 }
 
 Exit run_events(const Invocation& call) {
@@ -71,7 +78,8 @@ Exit run_events(const Invocation& call) {
 }  // namespace
 
 History::History(mad::EventLoop& loop, const std::filesystem::path& file) : loop_(loop), store_(file) {
-  if (!store_.notice().empty()) record({.severity = sm::Severity::Error, .kind = "store_damaged", .what = store_.notice()});
+  if (!store_.notice().empty())
+    record({.severity = sm::Severity::Error, .kind = "store_damaged", .what = store_.notice()});
 }
 
 void History::record(sm::Event event) {
@@ -98,8 +106,10 @@ void History::answer(const ApiCall& call, Api& api) {
     });
   }
   std::erase_if(followers_, [](const Follower& follower) { return !follower.call.connected(); });
-  const auto alike = std::ranges::count(followers_, call.trusted(), [](const Follower& other) { return other.call.trusted(); });
-  if (static_cast<size_t>(alike) >= kMostFollowers) throw Unavailable("Too many clients follow the events. End one of them.");
+  const auto alike =
+      std::ranges::count(followers_, call.trusted(), [](const Follower& other) { return other.call.trusted(); });
+  if (static_cast<size_t>(alike) >= kMostFollowers)
+    throw Unavailable("Too many clients follow the events. End one of them.");
   constexpr size_t kLongestReplay = 1000;  // It is written from the event loop, so that no event falls in between.
   filter.limit = std::min(filter.limit, kLongestReplay);
   call.stream(nullptr);
@@ -108,11 +118,15 @@ void History::answer(const ApiCall& call, Api& api) {
 }
 
 void add_event_commands(Commands& commands) {
-  commands.push_back({"events", "Show what happened, what Weft did about it, and how long that took", Source::Daemon,
+  commands.push_back({"events",
+                      "Show what happened, what Weft did about it, and how long that took",
+                      Source::Daemon,
                       {{"-f,--follow", "", "Keep printing new events; with --json, one object a line"},
                        {"-n,--limit", "N", "The newest N; 100 by default"},
                        {"--since", "AGE", "Only those younger than this, such as 15m"},
-                       {.name = "--severity", .value_name = "LEVEL", .help = "Only those at least this grave",
+                       {.name = "--severity",
+                        .value_name = "LEVEL",
+                        .help = "Only those at least this grave",
                         .choices = {"info", "warning", "error"}},
                        {"--kind", "KIND", "Only those of this kind, such as link_down"},
                        {"--match", "TEXT", "Only those that mention this text, such as a switch's name"}},

@@ -28,7 +28,8 @@ sigset_t watched_signals() {
 }
 
 spdlog::sink_ptr open_log_sink(const std::string& destination) {
-  if (destination == "syslog") return std::make_shared<spdlog::sinks::syslog_sink_mt>("weftd", LOG_PID, LOG_DAEMON, false);
+  if (destination == "syslog")
+    return std::make_shared<spdlog::sinks::syslog_sink_mt>("weftd", LOG_PID, LOG_DAEMON, false);
   spdlog::sink_ptr sink = std::make_shared<spdlog::sinks::stderr_sink_mt>();
   try {
     if (destination != "stderr") sink = std::make_shared<spdlog::sinks::basic_file_sink_mt>(destination);
@@ -60,7 +61,8 @@ void prepare_process() {
 struct ProcessLog::Parts {
   std::shared_ptr<spdlog::logger> earlier = spdlog::default_logger();
   std::shared_ptr<spdlog::sinks::dist_sink_mt> sinks = std::make_shared<spdlog::sinks::dist_sink_mt>();
-  std::shared_ptr<spdlog::details::thread_pool> writer = std::make_shared<spdlog::details::thread_pool>(kLogQueueLines, 1);
+  std::shared_ptr<spdlog::details::thread_pool> writer =
+      std::make_shared<spdlog::details::thread_pool>(kLogQueueLines, 1);
   std::string destination;
 };
 

@@ -29,7 +29,8 @@ PortKey resolve_drained(const sm::Snapshot& snapshot, const std::string& text) {
 }
 
 Command order_command(std::string name, std::string summary, std::string path, std::vector<Parameter> parameters = {}) {
-  return {std::move(name), std::move(summary), Source::Daemon, std::move(parameters), [path = std::move(path)](const Invocation& call) {
+  return {std::move(name), std::move(summary), Source::Daemon, std::move(parameters),
+          [path = std::move(path)](const Invocation& call) {
             call.print_message(call.post(path));
             return Exit::Ok;
           }};
@@ -39,9 +40,12 @@ Command order_command(std::string name, std::string summary, std::string path, s
 
 void add_maintenance_routes(Api& api, sm::Manager* manager) {
   using Done = sm::Manager::Done;
-  add_order_route(api, manager, "/v1/sweep", [](sm::Manager& to, const Arguments&, Done done) { to.sweep(std::move(done)); });
-  add_order_route(api, manager, "/v1/rebalance", [](sm::Manager& to, const Arguments&, Done done) { to.rebalance(std::move(done)); });
-  add_order_route(api, manager, "/v1/handover", [](sm::Manager& to, const Arguments&, Done done) { to.hand_over(std::move(done)); });
+  add_order_route(api, manager, "/v1/sweep",
+                  [](sm::Manager& to, const Arguments&, Done done) { to.sweep(std::move(done)); });
+  add_order_route(api, manager, "/v1/rebalance",
+                  [](sm::Manager& to, const Arguments&, Done done) { to.rebalance(std::move(done)); });
+  add_order_route(api, manager, "/v1/handover",
+                  [](sm::Manager& to, const Arguments&, Done done) { to.hand_over(std::move(done)); });
   add_order_route(api, manager, "/v1/drain", [&api](sm::Manager& to, const Arguments& arguments, Done done) {
     const auto fabric = api.snapshot()->fabric;
     to.drain(fabric->key(resolve_link_or_switch(*fabric, arguments.required("target"))), std::move(done));
@@ -65,8 +69,10 @@ void add_maintenance_commands(Commands& commands) {
   const Parameter port{"port", "NODE:PORT", "The port, as NODE:PORT", true};
   commands.push_back(order_command("sweep", "Read every port again now", "/v1/sweep"));
   commands.push_back(order_command("rebalance", "Compute all routes afresh and install them", "/v1/rebalance"));
-  commands.push_back(order_command("drain", "Move traffic off a cable or a switch, before work on it", "/v1/drain", {target}));
-  commands.push_back(order_command("undrain", "Let a drained cable or switch carry traffic again", "/v1/undrain", {target}));
+  commands.push_back(
+      order_command("drain", "Move traffic off a cable or a switch, before work on it", "/v1/drain", {target}));
+  commands.push_back(
+      order_command("undrain", "Let a drained cable or switch carry traffic again", "/v1/undrain", {target}));
   commands.push_back(order_command("port disable", "Switch a port off", "/v1/port/disable", {port}));
   commands.push_back(order_command("port enable", "Switch a port on again", "/v1/port/enable", {port}));
   commands.push_back(order_command("port reset", "Make a link train again", "/v1/port/reset", {port}));

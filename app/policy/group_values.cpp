@@ -61,8 +61,9 @@ std::string group_fault(const sm::ConfiguredGroup& group, const sm::Partition& p
   if (!sm::is_ipoib_mgid(group.mgid)) return {};
   const sm::PKey embedded = (group.mgid[4] << 8) | group.mgid[5];
   if (embedded != 0 && sm::partition_of(embedded) != partition.key) {
-    return fmt::format("the IP group {} holds the key {}, but its partition's is {}. Write 0 there to have it filled in.",
-                       mgid_text(group.mgid), sm::pkey_text(embedded), sm::pkey_text(partition.key));
+    return fmt::format(
+        "the IP group {} holds the key {}, but its partition's is {}. Write 0 there to have it filled in.",
+        mgid_text(group.mgid), sm::pkey_text(embedded), sm::pkey_text(partition.key));
   }
   if (partition.ipoib && (group.settings.mtu != partition.ipoib->mtu || group.settings.rate != partition.ipoib->rate)) {
     return fmt::format("the IP group {} must have the MTU and rate of its partition's broadcast group. Leave them out.",

@@ -107,7 +107,8 @@ Json answer_partitions(const sm::Snapshot& snapshot, const Arguments& arguments)
   if (arguments.has("partition") || arguments.has("node")) {
     return {{"members", partition_members_json(snapshot, arguments)}};
   }
-  return {{"partitions", partitions_json(plan)}, {"classes", traffic_classes_json(plan)}, {"warnings", plan.warnings()}};
+  return {
+      {"partitions", partitions_json(plan)}, {"classes", traffic_classes_json(plan)}, {"warnings", plan.warnings()}};
 }
 
 void show_partition_list(std::ostream& out, const Json& partitions) {
@@ -128,8 +129,12 @@ void show_partition_list(std::ostream& out, const Json& partitions) {
 void show_partitions(std::ostream& out, const Json& result) {
   if (result.contains("members")) {
     return print_table(out, result["members"],
-                       {{"PORT", "port"}, {"PORT GUID", "port_guid"}, {"PARTITION", "partition"}, {"PKEY", "pkey"},
-                        {"MEMBERSHIP", "membership"}, {"SLOT", "slot"}});
+                       {{"PORT", "port"},
+                        {"PORT GUID", "port_guid"},
+                        {"PARTITION", "partition"},
+                        {"PKEY", "pkey"},
+                        {"MEMBERSHIP", "membership"},
+                        {"SLOT", "slot"}});
   }
   show_partition_list(out, result["partitions"]);
   Table classes({"CLASS", "SL", "LANE", "SHARE"});

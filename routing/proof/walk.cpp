@@ -36,10 +36,12 @@ Workers workers_for(const Rows& rows, int threads) {
   constexpr size_t kBlocksWorthAThread = 2000;
   constexpr int kMostThreads = 8;
   if (rows.blocks() * rows.count() < kBlocksWorthAThread) return Workers(1);
-  return Workers(std::clamp(threads > 0 ? threads : static_cast<int>(std::thread::hardware_concurrency()), 1, kMostThreads));
+  return Workers(
+      std::clamp(threads > 0 ? threads : static_cast<int>(std::thread::hardware_concurrency()), 1, kMostThreads));
 }
 
-void for_each_column(const Rows& rows, const Workers& workers, const std::function<void(size_t, Column, size_t)>& visit) {
+void for_each_column(const Rows& rows, const Workers& workers,
+                     const std::function<void(size_t, Column, size_t)>& visit) {
   workers.run(rows.blocks(), [&](size_t block, size_t worker) {
     std::vector<uint8_t> entries(size_t{rows.count()} * kLidsPerBlock);
     std::vector<const uint8_t*> copies(rows.count());

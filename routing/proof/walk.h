@@ -44,7 +44,8 @@ class Rows {
 /// The threads for a pass over all of `rows`. Each has a copy of the turns, so many would cost more than they save.
 Workers workers_for(const Rows& rows, int threads);
 /// Calls `visit(lid, column, worker)` for every LID, a block at a time so that the entries stay in the cache.
-void for_each_column(const Rows& rows, const Workers& workers, const std::function<void(size_t, Column, size_t)>& visit);
+void for_each_column(const Rows& rows, const Workers& workers,
+                     const std::function<void(size_t, Column, size_t)>& visit);
 
 /// The size of the longest row.
 size_t longest_row(const Tables& tables);

@@ -6,7 +6,8 @@
 
 namespace weft::routing::repair {
 
-Graft graft(const Terrain& terrain, const Tables& present, const Tables& fresh, std::span<const proof::Slot> new_exits) {
+Graft graft(const Terrain& terrain, const Tables& present, const Tables& fresh,
+            std::span<const proof::Slot> new_exits) {
   const proof::Wiring& wiring = terrain.wiring;
   const size_t size = proof::longest_row(present);
   const Draft wanted(fresh, size);

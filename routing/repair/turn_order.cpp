@@ -70,7 +70,8 @@ bool TurnOrder::lift(Turn turn) {
     const uint8_t port = wiring_.port_of(near);
     for (proof::Slot entry = wiring_.first[near.node]; entry < wiring_.first[near.node + 1]; ++entry) {
       const proof::Hop before = wiring_.hops[entry];
-      if (before.node == kNoNode || !turns_.has(turn.lane, entry, port) || heights[before.slot] > heights[exit]) continue;
+      if (before.node == kNoNode || !turns_.has(turn.lane, entry, port) || heights[before.slot] > heights[exit])
+        continue;
       raise(before.slot, heights[exit] + 1);
       if (before.slot == out) break;
     }
