@@ -25,7 +25,7 @@ std::optional<uint64_t> world_wide_name(std::string_view text, std::string_view 
   if (text.starts_with("0x")) text.remove_prefix(2);
   uint64_t name = 0;
   const char* end = text.data() + text.size();
-  if (text.size() != 16 || std::from_chars(text.data(), end, name, 16).ptr != end) return {};
+  if (text.size() != 16 || std::from_chars(end - text.size(), end, name, 16).ptr != end) return {};
   return name;
 }
 

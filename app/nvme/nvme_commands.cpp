@@ -137,7 +137,7 @@ Exit run_nvme_remove(const Invocation& call) {
 
 Exit run_nvme_import(const Invocation& call) {
   const Arguments& arguments = call.arguments();
-  const std::string file = arguments.required("file");
+  const std::string& file = arguments.required("file");
   const NvmetImport found = parse_nvmetcli(read_text_file(file), file, arguments.text("address"));
   if (found.entries.empty()) {
     throw Error(fmt::format("{} exports nothing that a host could reach{}{}.", file, found.skipped.empty() ? "" : ": ",

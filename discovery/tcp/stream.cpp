@@ -47,8 +47,7 @@ void PduStream::step() {
     if (reading_) return;
     if (finishing_) {
       // Closing with input unread would reset the connection, and the peer might never see our last words.
-      boost::system::error_code ignored;
-      socket_.shutdown(Socket::shutdown_send, ignored);
+      shutdown(socket_.native_handle(), SHUT_WR);
       reader_ = PduReader(0);
       return read();
     }
@@ -96,7 +95,7 @@ void PduStream::fail(const boost::system::error_code& error) {
 
 void PduStream::close() {
   boost::system::error_code ignored;
-  socket_.close(ignored);
+  ignored = socket_.close(ignored);
 }
 
 bool PduStream::held_up(TimePoint now) const {

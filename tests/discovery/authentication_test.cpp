@@ -151,8 +151,8 @@ TEST(Key, DamageIsNamedWithoutQuotingIt) {
   EXPECT_EQ(Secret::parse("  " + key + "\n"), Secret::parse(key));
   std::string changed = key;
   changed[20] = changed[20] == 'A' ? 'B' : 'A';
-  for (const std::string& bad :
-       {changed, key.substr(0, 38) + ":", key + "\n" + key, key.substr(10), std::string("DHHC-1:00:====:")}) {
+  for (const std::string& bad : {changed, key.substr(0, 38) + ":", fmt::format("{0}\n{0}", key), key.substr(10),
+                                 std::string("DHHC-1:00:====:")}) {
     const std::string message = error_of([&] { Secret::parse(bad); });
     EXPECT_THAT(message, HasSubstr("key"));
     EXPECT_THAT(message, ::testing::Not(HasSubstr(key.substr(10, 8))));

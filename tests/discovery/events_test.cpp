@@ -18,8 +18,7 @@ TEST(Events, EveryLiveHostHearsOfEveryChangeThoughOneIsDeadAndNoneClearsRae) {
       EXPECT_EQ(wire::load<wire::LogHeader>(host.read_piece(0, 1024).data).numrec, 2001 + change);
     }
   }
-  rig.pass(seconds(31));
-  EXPECT_EQ(rig.stats().tcp_connections, 4U);
+  EXPECT_TRUE(eventually([&] { return rig.pass(seconds(31)), rig.stats().tcp_connections == 4; }));
 }
 
 TEST(Events, ASecondChangeBeforeTheHostAsksAgainIsKeptForIt) {

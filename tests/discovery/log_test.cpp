@@ -7,6 +7,7 @@ TEST(Log, IsCompleteAtEverySizeAroundAPiece) {
   for (const size_t count : {0, 3, 4, 5, 12, 1000}) {
     Rig rig({.self_entry = false, .entries = numbered_paths(count)});
     std::vector<std::string> expected;
+    expected.reserve(count);
     for (const Entry& entry : rig.settings.entries) expected.push_back(entry.nqn + "@192.0.2.1");
     TestHost host = rig.host();
     const ReadLog log = host.read_log();
