@@ -12,7 +12,7 @@ namespace weft::exporter {
 
 struct PollSettings {
   mad::Duration interval = std::chrono::seconds(15);
-  int requests_per_second = 100'000;
+  int requests_per_second = 200'000;
   bool clear_counters = true;  ///< Whether a counter near its maximum may be cleared. If not, no Set is ever sent.
   bool operator==(const PollSettings&) const = default;
 };
