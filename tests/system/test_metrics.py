@@ -135,7 +135,6 @@ def test_an_observer_polls_and_clears_nothing(lab):
 
 
 def test_a_fallback_names_both_engines_and_the_reason(lab):
-    """Scenario 2."""
     scrape = lab.start(Watched, "--sim", lab.fabric("torus 4 4 1"), "--engine", "minhop").polled().scrape()
     [engines] = scrape.series("weft_routing_engine_info", configured="minhop")
     assert engines["engine"] != "minhop" and "loop" in engines["reason"]
@@ -143,7 +142,6 @@ def test_a_fallback_names_both_engines_and_the_reason(lab):
 
 
 def test_a_master_on_a_switch_is_named_and_raises_the_alarm_that_the_alert_needs(lab):
-    """Scenario 13."""
     ibsim = lab.ibsim(path := lab.fabric("tree2 4"))
     guid = re.search(r'"S-(\w+)"\s+# "spine001"', path.read_text())[1]
     lab.opensm("--priority", "14", on=ibsim, host=f"S-{guid}").wait_until_up()
@@ -155,7 +153,6 @@ def test_a_master_on_a_switch_is_named_and_raises_the_alarm_that_the_alert_needs
 
 
 def test_only_silent_nodes_are_marked_and_healthy_ports_show_zeros(lab):
-    """Scenario 18."""
     daemon = lab.start(Watched, "--sim", lab.fabric("tree2 16")).polled()
     silent = {daemon.guid(name) for name in ("node00017", "node00101")}
     for guid in silent:
@@ -166,7 +163,6 @@ def test_only_silent_nodes_are_marked_and_healthy_ports_show_zeros(lab):
 
 
 def test_awkward_descriptions_give_valid_output_and_stay_apart(lab):
-    """Scenario 20."""
     awkward = [b"", b"", b"twin", b"twin", b"back\\slash 'x' <b>&amp;", b"caf\xe9 \xff\xfe", b"a} 1 \x1b[2J"]
     text = (path := lab.fabric("tree2 4")).read_bytes()
     for number, description in enumerate(awkward, 1):
@@ -232,7 +228,6 @@ def test_counters_agree_with_perfquery(lab):
 
 
 def test_a_total_keeps_counting_through_a_reset_and_through_saturation(lab):
-    """Scenario 19."""
     port = IbsimPort(lab)
     port.set("SymbolErrorCounter", 1000)
     port.wait_for("symbol_error", 1000)

@@ -9,7 +9,7 @@ import pytest
 from control import DEMO, refusal
 from lab import WEFT, run, shared
 
-# Scenario 20, by the name that each takes the place of.
+# Awkward descriptions, by the name that each takes the place of.
 HOSTILE = {
     b"gpu01 mlx5_0": b"", b"gpu02 mlx5_0": b"twin", b"gpu03 mlx5_0": b"twin",
     b"gpu04 mlx5_0": b"<script>alert('&amp;')</script>", b"gpu05 mlx5_0": b"caf\xe9 \xff\xfe",
