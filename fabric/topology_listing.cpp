@@ -82,12 +82,12 @@ class ListingReader {
   }
 
   std::optional<Fabric> finish() {
-    if (lines_.empty()) return std::nullopt;
     for (const ListedLine& listed : lines_) {
       if (!listed.far && listed.near.kind != NodeKind::Switch) continue;
       const PortRef near = place(listed.line, listed.near);
       if (listed.far) assembly_.cable(listed.line, near, place(listed.line, *listed.far), listed.rate);
     }
+    if (assembly_.size() == 0) return std::nullopt;
     return assembly_.finish({});
   }
 

@@ -126,6 +126,7 @@ TEST(TopologyFile, TheShortFormGetsIbsimsGuidsAndMayNameACableOnce) {
 TEST(TopologyFile, EachMistakeIsNamedWithItsLine) {
   const std::map<std::string, std::string> mistakes{
       {"", "f.net describes no nodes"},
+      {"CA 4 2 0xa0102 4x SDR 'uncabled'", "f.net describes no nodes"},
       {"\x1F\x8B\x08", "f.net is compressed"},
       {std::string("PK\x03\x04\0\0", 6), "f.net is not a text file"},
       {"Switch 255 \"s\"", "f.net:1: a node has 1 to 254 ports"},
