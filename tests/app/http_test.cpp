@@ -39,13 +39,13 @@ void tell_path_and_trust(const HttpRequest& request, const std::shared_ptr<HttpR
 TEST(Http, AnswersRequestsOnOneConnectionInOrder) {
   const HttpServer server(ListenAddress{}, tell_path_and_trust);
   const std::string replies = LoopbackClient(server, "GET /a HTTP/1.1\r\n\r\nGET /b HTTP/1.0\r\n\r\n").rest();
-  EXPECT_THAT(replies, testing::MatchesRegex(".*/a untrusted.*/b untrusted"));
+  EXPECT_THAT(replies, ::testing::MatchesRegex(".*/a untrusted.*/b untrusted"));
 }
 
 TEST(Http, TakesNoBodyOverTcp) {
   const HttpServer server(ListenAddress{}, tell_path_and_trust);
   EXPECT_THAT(LoopbackClient(server, "POST / HTTP/1.0\r\nContent-Length: 2\r\n\r\n").rest(),
-              testing::StartsWith("HTTP/1.1 413"));
+              ::testing::StartsWith("HTTP/1.1 413"));
 }
 
 TEST(Http, OnLoopbackAnswersOnlyToThisMachinesNames) {

@@ -6,7 +6,7 @@
 namespace weft::exporter {
 namespace {
 
-class Congestion : public testing::TestWithParam<const char*> {
+class Congestion : public ::testing::TestWithParam<const char*> {
  protected:
   std::vector<CongestionRoot> roots_under(const sim::TrafficPattern& pattern) {
     traffic.run(pattern);
@@ -81,7 +81,7 @@ TEST_P(Congestion, AFullLinkThatNobodyWaitsForIsOnlyBusy) {
   EXPECT_NEAR(activity.utilisation, 1, 0.001);
 }
 
-INSTANTIATE_TEST_SUITE_P(Shapes, Congestion, testing::Values("tree2 8", "tree3 6", "torus 3 3 2"));
+INSTANTIATE_TEST_SUITE_P(Shapes, Congestion, ::testing::Values("tree2 8", "tree3 6", "torus 3 3 2"));
 
 TEST(CongestionRoots, TwoCausesAtOnceAreToldApart) {
   PolledFabric rig(generate("tree2 12"));

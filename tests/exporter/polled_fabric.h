@@ -1,6 +1,7 @@
 #pragma once
 
 #include <gtest/gtest.h>
+#include <algorithm>
 
 #include "exporter/poller.h"
 #include "fabric/generate.h"

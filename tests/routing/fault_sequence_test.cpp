@@ -42,7 +42,7 @@ void strike(Stage& stage, std::mt19937& random) {
   stage.silent = stage.silent.empty() && has_table ? std::set{chosen} : std::set<Guid>{};
 }
 
-class FaultSequence : public testing::TestWithParam<Setting> {};
+class FaultSequence : public ::testing::TestWithParam<Setting> {};
 
 TEST_P(FaultSequence, NoWriteEverLeavesALoopOrQuietlyLosesARoute) {
   const char* wanted = std::getenv("WEFT_SEEDS");  // NOLINT(concurrency-mt-unsafe)
@@ -54,7 +54,7 @@ TEST_P(FaultSequence, NoWriteEverLeavesALoopOrQuietlyLosesARoute) {
     Stage stage(small_fabric(shape, 2, seed % 2 * 5, seed, lmc), {.engine = engine}, seed);
     stage.follow();
     for (int step = 0; step < 14 && !HasFailure(); ++step) {
-      SCOPED_TRACE(testing::Message() << "seed " << seed << ", step " << step);
+      SCOPED_TRACE(::testing::Message() << "seed " << seed << ", step " << step);
       do strike(stage, random);
       while (random() % 4 == 0);
       std::erase_if(stage.silent, [&](Guid guid) { return stage.off.contains(guid); });
@@ -72,10 +72,10 @@ TEST_P(FaultSequence, NoWriteEverLeavesALoopOrQuietlyLosesARoute) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Shapes, FaultSequence,
-                         testing::Values(Setting{"tree2 6", "auto"}, Setting{"tree2 6", "auto", 2},
-                                         Setting{"tree3 4", "auto"}, Setting{"tree3 4", "updn"},
-                                         Setting{"torus 4 3", "auto"}, Setting{"torus 4 3", "lanes"},
-                                         Setting{"hyperx 3 3", "auto"}, Setting{"random 12", "auto"}));
+                         ::testing::Values(Setting{"tree2 6", "auto"}, Setting{"tree2 6", "auto", 2},
+                                           Setting{"tree3 4", "auto"}, Setting{"tree3 4", "updn"},
+                                           Setting{"torus 4 3", "auto"}, Setting{"torus 4 3", "lanes"},
+                                           Setting{"hyperx 3 3", "auto"}, Setting{"random 12", "auto"}));
 
 }  // namespace
 }  // namespace weft::routing::safety_tests

@@ -48,7 +48,7 @@ TEST(TableDump, BadInputIsRefusedWithItsLine) {
            {heading + "0xc000 001\n", "t:2: 0xc000 is not a unicast LID"},
            {heading + "0x0001 003\n" + heading + "0x0001 004\n", "t:4: LID 0x0001 goes to port 4 here"}}) {
     EXPECT_THAT([&source = text] { parse_table_dump(source, "t"); },
-                testing::ThrowsMessage<Error>(testing::HasSubstr(message)));
+                ::testing::ThrowsMessage<Error>(::testing::HasSubstr(message)));
   }
 }
 

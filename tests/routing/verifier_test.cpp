@@ -9,7 +9,7 @@
 namespace weft::routing::safety_tests {
 namespace {
 
-using testing::HasSubstr;
+using ::testing::HasSubstr;
 
 Problem problem_on(Fabric fabric) {
   const auto shared = std::make_shared<const Fabric>(std::move(fabric));
@@ -31,7 +31,7 @@ TEST(Verifier, AgreesWithTheRefereeOnCorruptedTablesAndSoDoesTheIncrementalProof
     const Tables good = plan_routes(problem, {}).tables;
     const auto proved = std::make_shared<const proof::Proof>(proof::prove(problem, good, nullptr, 1));
     for (uint32_t seed = 0; seed < 120; ++seed) {
-      SCOPED_TRACE(testing::Message() << shape << ", seed " << seed);
+      SCOPED_TRACE(::testing::Message() << shape << ", seed " << seed);
       std::mt19937 random(seed);
       Tables tables = good;
       // Half the seeds make only changes by which packets still arrive, since those are what make credit loops.
@@ -55,7 +55,7 @@ TEST(Verifier, AgreesWithTheRefereeOnCorruptedTablesAndSoDoesTheIncrementalProof
       passed += verdict.passed() ? 1 : 0;
     }
   }
-  EXPECT_THAT((std::vector{broken, circles, credit_loops, passed}), testing::Each(testing::Gt(3)));
+  EXPECT_THAT((std::vector{broken, circles, credit_loops, passed}), ::testing::Each(::testing::Gt(3)));
 }
 
 TEST(Verifier, ACreditLoopIsAClosedChainOfCables) {
