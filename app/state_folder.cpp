@@ -119,8 +119,7 @@ void StateFolder::check_kind(FabricKind kind) const {
   if (found.empty() && std::filesystem::exists(path_ / "ledger.db", error)) found = "real";
   // A start that failed before it stored anything has no claim on the folder.
   if (found.empty() || (found != wanted && !holds_a_database(path_))) {
-    if (!(std::ofstream(path_ / "kind") << wanted << std::endl) &&
-        kind == FabricKind::Simulated) {  // NOLINT(performance-avoid-endl)
+    if (!(std::ofstream(path_ / "kind") << wanted << '\n' << std::flush) && kind == FabricKind::Simulated) {
       throw Error(fmt::format("Cannot write to {}. Choose another --state-dir.", path_.string()));
     }
   } else if (found != wanted) {

@@ -1,5 +1,8 @@
 #include "fabric/topology_parts.h"
 
+#include <algorithm>
+#include <cctype>
+
 #include <fmt/format.h>
 #include <strings.h>
 
@@ -25,7 +28,8 @@ std::string_view Scanner::rest() {
 }
 
 bool Scanner::take(std::string_view word) {
-  if (rest().size() < word.size() || strncasecmp(rest_.data(), word.data(), word.size()) != 0) return false;
+  const auto lower = [](char letter) { return std::tolower(static_cast<unsigned char>(letter)); };
+  if (!std::ranges::equal(rest().substr(0, word.size()), word, {}, lower, lower)) return false;
   rest_.remove_prefix(word.size());
   return true;
 }

@@ -45,8 +45,9 @@ LinkRate coded_rate(std::string_view text) {
   const uint64_t extended = number_after(text, "e=").value_or(0);
   if (!width && !speed && extended == 0) return {};
   const auto highest = [](uint64_t bits, LinkSpeed lowest, int count) {
-    while (--count > 0 && (bits >> count & 1) == 0) continue;
-    return static_cast<LinkSpeed>(raw(lowest) + count);
+    int step = count - 1;
+    while (step > 0 && (bits >> step & 1) == 0) --step;
+    return static_cast<LinkSpeed>(raw(lowest) + step);
   };
   const uint64_t widths = width.value_or(2);
   const int lanes = (widths & 8) != 0 ? 12 : (widths & 4) != 0 ? 8 : (widths & 2) != 0 ? 4 : (widths & 16) != 0 ? 2 : 1;

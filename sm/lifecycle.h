@@ -65,6 +65,7 @@ class Lifecycle {
   /// Sets and returns Context::may_write.
   bool decide_as_master();
   bool stands_alone();
+  mad::Task hand_over_on_request(Manager::Done done);
   mad::Task give_way(PeerManager successor, std::string why, bool rest, Manager::Done done);
   mad::Task leave(bool was_master, std::function<void()> stopped);
   mad::Task notify(Control control, Guid to);

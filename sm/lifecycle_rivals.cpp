@@ -152,14 +152,22 @@ bool Lifecycle::stands_alone() {
 }
 
 void Lifecycle::hand_over(Manager::Done done) {
-  const auto successor = election.successor(true);
-  if (!successor || handing_over_.running()) {
-    return answer(std::move(done),
-                  {false, "no standby with our SM_Key is ready to take over; start one, and see `weft status`"});
-  }
-  begin(handing_over_, give_way(*successor, "the operator asked for a handover", true, std::move(done)));
+  if (handing_over_.running()) return answer(std::move(done), {false, "a handover is under way; see `weft status`"});
+  begin(handing_over_, hand_over_on_request(std::move(done)));
 }
 
+mad::Task Lifecycle::hand_over_on_request(Manager::Done done) {
+  if (!election.successor(true)) co_await election.poll();  // A standby may have got ready since the last poll.
+  const std::optional<PeerManager> successor = election.successor(true);
+  if (!successor) {
+    co_return answer(std::move(done),
+                     {false, "no standby with our SM_Key is ready to take over; start one, and see `weft status`"});
+  }
+  mad::Task giving = give_way(*successor, "the operator asked for a handover", true, std::move(done));
+  co_await giving;
+}
+
+/// Stops writing first, so that the two never write at once. If the handover is lost, the election sorts it out.
 mad::Task Lifecycle::give_way(PeerManager successor, std::string why, bool rest, Manager::Done done) {
   co_await mad::sleep_for(context.loop, {});
   master.reset();
@@ -178,6 +186,7 @@ mad::Task Lifecycle::give_way(PeerManager successor, std::string why, bool rest,
 }
 
 mad::Task Lifecycle::leave(bool was_master, std::function<void()> stopped) {
+  if (was_master && !election.successor(true)) co_await election.poll();
   if (const auto successor = election.successor(true); successor && was_master) {
     bool accepted = false;
     co_await election.send(Control::Handover, successor->guid, accepted);

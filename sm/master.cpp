@@ -155,6 +155,7 @@ mad::Task Master::assign_lids() {
   }
 
   std::vector<std::string> names;
+  names.reserve(outcome.unserved.size());
   for (const PortKey port : outcome.unserved) names.push_back(survey.name(port));
   const std::string_view remedy = outcome.limit > raw(kLastUnicastLid)
                                       ? "Lower manager.lmc, or split the subnet"

@@ -50,6 +50,7 @@ void Master::report_routes(const routing::Routes& routes) {
                   routes.adopted ? "kept the routes that were found" : "routed with " + routes.engine);
   }
   std::vector<std::string> refusals;
+  refusals.reserve(routes.rejections.size());
   for (const routing::Rejection& rejection : routes.rejections) {
     refusals.push_back(fmt::format("{}: {}", rejection.engine, rejection.reason));
   }

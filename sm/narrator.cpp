@@ -92,6 +92,7 @@ void alarm_about_nodes(Context& context, const Snapshot& snapshot) {
                                                              "firmware and M_Key",
                                                              list_some(silent)));
   std::vector<std::string> twins;
+  twins.reserve(snapshot.duplicates.size());
   for (const DuplicateGuid& duplicate : snapshot.duplicates) {
     twins.push_back(fmt::format("{} is in use on {}, so the device on {} is kept out", to_string(duplicate.guid),
                                 survey.name(duplicate.kept_at), survey.name(duplicate.refused_at)));

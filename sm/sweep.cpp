@@ -91,6 +91,7 @@ mad::Task Sweep::run_round() {
   end_round_early_ = [&interruption, end = ended.callback()](bool) { interruption.start({}, [end] { end(false); }); };
   batch_.emplace(transactor_);
   std::vector<Guid> order;
+  order.reserve(errands_.size());
   for (const auto& [guid, errand] : errands_) order.push_back(guid);
   std::ranges::sort(order);
   for (const Guid guid : order) {

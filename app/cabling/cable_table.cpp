@@ -47,7 +47,8 @@ class CsvReader {
       do {
         std::string cell = read_cell();
         if (row.size() < kMostTableColumns) row.push_back(std::move(cell));
-      } while (at_ < text_.size() && text_[at_++] == separator_);
+      } while (take(separator_));
+      if (at_ < text_.size()) ++at_;
       ++line_;
       while (!row.empty() && row.back().empty()) row.pop_back();
     } while (row.empty());
@@ -73,7 +74,11 @@ class CsvReader {
     return unguarded(printable(cell));
   }
 
-  bool take(char letter) { return at_ < text_.size() && text_[at_] == letter && ++at_ != 0; }
+  bool take(char letter) {
+    const bool found = at_ < text_.size() && text_[at_] == letter;
+    if (found) ++at_;
+    return found;
+  }
 
   std::string_view text_;
   char separator_;

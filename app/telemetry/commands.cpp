@@ -82,14 +82,14 @@ Exit run_top(const Invocation& call) {
   const bool live =
       !call.arguments().flag("once") && !call.json() && &call.out() == &std::cout && isatty(STDOUT_FILENO) != 0;
   Arguments asked{{"count", call.arguments().text("count", "8")}};
-  do {
+  for (;;) {
     const Json top = call.get("/v1/top", asked);
     if (live) call.out() << "\x1b[H\x1b[2J";
     call.print(top, show_top);
     call.out().flush();
+    if (!live) return Exit::Ok;
     if (!asked.has("following")) asked.add("following", "true");
-  } while (live);
-  return Exit::Ok;
+  }
 }
 
 void show_counters(std::ostream& out, const Json& node) {

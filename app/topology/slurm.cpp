@@ -51,12 +51,12 @@ std::string host_list(const std::vector<std::string>& names) {
     for (auto at = values.begin(); at != values.end() && digits > 0;) {
       const uint64_t first = *at;
       uint64_t last = first;
-      while (++at != values.end() && *at == last + 1) ++last;
+      for (++at; at != values.end() && *at == last + 1; ++at) ++last;
       ranges.push_back(first == last ? fmt::format("{:0{}}", first, digits)
                                      : fmt::format("{0:0{2}}-{1:0{2}}", first, last, digits));
     }
     const std::string joined = fmt::format("{}", fmt::join(ranges, ","));
-    parts.push_back(stem + (values.size() > 1 ? "[" + joined + "]" : joined));
+    parts.push_back(values.size() > 1 ? fmt::format("{}[{}]", stem, joined) : stem + joined);
   }
   return fmt::format("{}", fmt::join(parts, ","));
 }
@@ -66,9 +66,7 @@ class SlurmTree {
   SlurmTree(const Fabric& fabric, const std::vector<std::string>& adapters) : fabric_(fabric) {
     find_hosts(adapters);
     group_leaves();
-    std::vector<NodeIndex> leaves;
-    for (const auto& leaf : hosts_on_) leaves.push_back(leaf.first);
-    levels_ = levels_above(fabric, leaves);
+    levels_ = levels_above(fabric, leaf_switches());
     for (int level = 1; group_level(level);) ++level;
     add_root();
   }
@@ -81,6 +79,7 @@ class SlurmTree {
     for (const Group& group : groups_) {
       if (!group.hosts.empty()) text += fmt::format("SwitchName={} Nodes={}\n", group.name, host_list(group.hosts));
       std::vector<std::string> below;
+      below.reserve(group.children.size());
       for (const size_t child : group.children) below.push_back(groups_[child].name);
       if (!below.empty()) text += fmt::format("SwitchName={} Switches={}\n", group.name, host_list(below));
     }
@@ -125,9 +124,15 @@ class SlurmTree {
     std::ranges::sort(switches, sorts_before, [&](NodeIndex index) { return fabric_.name(index); });
   }
 
-  void group_leaves() {
+  std::vector<NodeIndex> leaf_switches() const {
     std::vector<NodeIndex> leaves;
+    leaves.reserve(hosts_on_.size());
     for (const auto& leaf : hosts_on_) leaves.push_back(leaf.first);
+    return leaves;
+  }
+
+  void group_leaves() {
+    std::vector<NodeIndex> leaves = leaf_switches();
     sort_by_name(leaves);
     for (const NodeIndex leaf : leaves) {
       if (group_of_.contains(leaf)) continue;
@@ -164,7 +169,9 @@ class SlurmTree {
     std::vector<NodeIndex> switches;
     std::map<NodeIndex, std::set<size_t>> below;
     for (NodeIndex index = 0; index < fabric_.switch_count(); ++index) {
-      if (levels_[index] == level && !(below[index] = groups_below(index)).empty()) switches.push_back(index);
+      if (levels_[index] != level) continue;
+      below[index] = groups_below(index);
+      if (!below[index].empty()) switches.push_back(index);
     }
     // The widest come first, so that a switch which lacks a cable joins its peers.
     sort_by_name(switches);

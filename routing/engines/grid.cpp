@@ -179,6 +179,7 @@ std::string Grid::describe() const {
   const auto has = [&](Dimension::Shape shape, uint32_t least) {
     return std::ranges::any_of(dimensions, [&](const Dimension& d) { return d.shape == shape && d.size >= least; });
   };
+  sizes.reserve(dimensions.size());
   for (const Dimension& dimension : dimensions) sizes.push_back(dimension.size);
   std::ranges::sort(sizes, std::greater());
   const bool clique = is_hyperx(), ring = has(Dimension::Shape::Ring, 3) || has(Dimension::Shape::Clique, 3);

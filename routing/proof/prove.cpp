@@ -77,7 +77,8 @@ Proof prove(const Problem& problem, Tables tables, std::shared_ptr<const Lanes> 
     verdict.management_loop = ports_at(proof.wiring, cycles.find(all |= proof.management_turns));
   }
   // Hosts go on sending to a LID for a while after it has gone, so later changes must close no loop with its routes.
-  if (cycles.find(found.stray_turns |= proof.host_turns).empty()) proof.host_turns = std::move(found.stray_turns);
+  found.stray_turns |= proof.host_turns;
+  if (cycles.find(found.stray_turns).empty()) proof.host_turns = std::move(found.stray_turns);
   if (!verdict.credit_loop.empty() && !verdict.forwarding_loop) {
     verdict.first_fault = describe_credit_loop(*problem.fabric, verdict.credit_loop);
   } else if (found.first_fault) {

@@ -76,7 +76,7 @@ class Reproof {
     for (uint32_t port = 1; !fresh && port < wiring_.port_limit(at); ++port) {
       if (!same_cable(at, static_cast<uint8_t>(port))) any = suspect[port] = true;
     }
-    const TableRow before = fresh ? nullptr : earlier_.tables.rows[was_[at]];
+    TableRow before = fresh ? nullptr : earlier_.tables.rows[was_[at]];
     if (!any) return before;
     auto row = std::make_shared<std::vector<uint8_t>>(before == nullptr ? std::vector<uint8_t>() : *before);
     row->resize(size_, kNoRoute);

@@ -21,7 +21,7 @@ class Mender {
         soundness_(terrain),
         detours_(terrain, soundness_, load),
         fair_load_(std::max(terrain.load_bound(), kFairShareOfPeak * rules.usual_peak)),
-        all_hosts_(std::accumulate(wiring_.hosts.begin(), wiring_.hosts.end(), 0)) {}
+        all_hosts_(static_cast<int32_t>(std::accumulate(wiring_.hosts.begin(), wiring_.hosts.end(), 0U))) {}
 
   /// Sound routes are booked first, and host routes choose before management routes do.
   bool run(std::vector<Job> jobs) {

@@ -8,6 +8,7 @@ TEST(Log, IsCompleteAtEverySizeAroundAPiece) {
     Rig rig({.self_entry = false, .entries = numbered_paths(count)});
     std::vector<std::string> expected;
     expected.reserve(count);
+    expected.reserve(rig.settings.entries.size());
     for (const Entry& entry : rig.settings.entries) expected.push_back(entry.nqn + "@192.0.2.1");
     TestHost host = rig.host();
     const ReadLog log = host.read_log();
