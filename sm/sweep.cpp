@@ -8,6 +8,7 @@ namespace weft::sm {
 namespace {
 
 constexpr int kMostRounds = 200;  // Only a fabric that answers nonsense needs this many.
+constexpr int kMostRechecks = 4;  // Of a switch whose PortStateChange does not stay cleared.
 
 mad::Task report_when_done(mad::Batch& batch, std::function<void(bool)> done) {
   co_await batch;
@@ -255,7 +256,10 @@ void Sweep::on_reply(Guid guid, Item item, const mad::Reply& reply) {
     read_ports(node);
     taken = true;
     // The change may have been a reboot since port 0 was read.
-    if (reply.ok() && !std::exchange(errand.cleared_change, true)) ask(node, Step::Port, 0);
+    if (reply.ok() && errand.rechecks < kMostRechecks) {
+      ++errand.rechecks;
+      ask(node, Step::Port, 0);
+    }
   } else if (reply.outcome == mad::Outcome::Refused && item.step == Step::Port && !node.plain_port_info) {
     node.plain_port_info = true;
     return ask(node, item.step, item.index);

@@ -56,7 +56,7 @@ class Sweep {
     bool generating = false;
     bool stalled = false;  ///< The node left something unanswered in this round.
     bool read_ports = false;
-    bool cleared_change = false;
+    uint8_t rechecks = 0;
     uint8_t stalls = 0;
     uint8_t keys_tried = 0;
     std::optional<std::vector<uint8_t>> table;  ///< While all of it is being read.
