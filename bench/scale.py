@@ -28,6 +28,7 @@ def main() -> None:
     parser.add_argument("--plot", type=Path, default=Path("build/scale.svg"))
     parser.add_argument("--opensm-up-to", type=int, default=max(HOSTS.values()), metavar="HOSTS",
                         help="OpenSM needs many minutes and 6 GB for the largest")
+    parser.add_argument("--up-to", type=int, default=max(HOSTS.values()), metavar="HOSTS")
     args = parser.parse_args()
     rows: dict[str, list[list[float]]] = {name: [] for name in MANAGERS}
     print("manager", "hosts", *PANELS, sep=" | ")
@@ -35,7 +36,7 @@ def main() -> None:
         for shape, hosts in HOSTS.items():
             write_fabric(shape, fabric := Path(folder, "fabric.net"))
             for name in MANAGERS:
-                if name == "opensm" and hosts > args.opensm_up_to:
+                if hosts > args.up_to or (name == "opensm" and hosts > args.opensm_up_to):
                     continue
                 up, cut = measure(name, fabric, "up,cut", judge=False)
                 rows[name].append([hosts, up["seconds"], cut["seconds"], cut["peak_mb"]])

@@ -92,6 +92,8 @@ Witness::Pairs Witness::judge_routes() {
     hosts_of_switch[fabric->port(host).peer.node].push_back(host);
     host_lids.insert(fabric->port(host).lid);
   }
+  // The pieces of a split fabric may use one LID for a host here and a switch there.
+  for (const Node& node : fabric->switches()) host_lids.erase(node.ports[0].lid);
   Pairs working;
   Waits waits;
   for (const auto& [lid, holders] : holders_) {

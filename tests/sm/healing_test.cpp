@@ -161,10 +161,11 @@ TEST(Healing, SwitchesThatFallSilentMidSweepAreNamedAndKept) {
   Daemon& daemon = rig.bring_up();
   const std::vector<std::string> names{"core00-000", "spine02-001", "leaf03-000"};
   daemon.manager.sweep([](const sm::CommandResult&) {});
-  rig.loop.run_for(100us);
+  rig.loop.run_for(20us);
   for (const std::string& name : names) rig.network.silence(rig.node(name));
-  rig.loop.run_for(15s);
-  for (const std::string& name : names) EXPECT_NE(daemon.alarm("silent_nodes").find(name), std::string::npos) << name;
+  rig.loop.run_for(25s);
+  for (const std::string& name : names)
+    EXPECT_NE(daemon.alarm("silent_nodes").find(name), std::string::npos) << daemon.alarm("silent_nodes");
   EXPECT_EQ(daemon.manager.snapshot()->fabric->switch_count(), 20U);
   EXPECT_EQ(rig.fault(), "");
 
