@@ -66,11 +66,8 @@ Master::Master(Context& context, Election& election, Hooks hooks)
   context.survey.changes.clear();
   for (SurveyedNode* node : context.survey.nodes()) {
     context.survey.forget_tables(*node);
-    if (node->is_switch() && node->switch_info_known && node->table_top == 0) {
-      node->table_known = true;
-    } else if (node->is_switch()) {
-      context.agenda.request().ports.insert({node->guid(), PortNumber{0}});
-    }
+    // Even a switch that was found blank is asked again: another manager may have come and gone since.
+    if (node->is_switch()) context.agenda.request().ports.insert({node->guid(), PortNumber{0}});
   }
   context.agenda.request();
   running_ = run();

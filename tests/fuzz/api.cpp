@@ -64,8 +64,8 @@ void add_api_targets(Targets& targets) {
                                        "GET /v1/map",
                                        "GET /v1/nvme/explain?host=nqn.2026-01.org.example:h",
                                        "GET /v1/sim/host?host=admin2",
-                                       "POST /v1/nvme/add\n{\"entries\": [{\"nqn\": \"s\", \"transport\": \"tcp\", "
-                                       "\"address\": \"192.0.2.1\", \"port\": 4420}]}",
+                                       ("POST /v1/nvme/add\n{\"entries\": [{\"nqn\": \"s\", \"transport\": \"tcp\", "
+                                        "\"address\": \"192.0.2.1\", \"port\": 4420}]}"),
                                        "POST /v1/nvme/remove?nqn=s&transport=tcp&address=192.0.2.1&port=4420",
                                        "POST /v1/reload?dry_run=1",
                                        "POST /v1/sweep",

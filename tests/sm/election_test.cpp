@@ -62,6 +62,21 @@ TEST(Restart, ReplacesTablesThatHoldACreditLoop) {
   EXPECT_EQ(rig.lids(), lids);
 }
 
+TEST(Restart, ReadsTheTablesThatAppearedDuringASlowDiscovery) {
+  Rig rig("tree2 4");
+  rig.network.silence(rig.node("node00007"));
+  const Daemon& daemon = rig.start();
+  rig.loop.run_for(100ms);
+  ASSERT_EQ(daemon.state(), ManagerState::Discovering);
+  rig.network.silence(rig.node("node00007"), false);
+  rig.network.bring_up(rig.port("node00003"));
+  const auto lids = rig.lids();
+  rig.settle();
+  EXPECT_EQ(rig.fault(), "");
+  EXPECT_EQ(rig.lids(), lids);
+  EXPECT_EQ(daemon.manager.status().stats.table_writes, 0U);
+}
+
 TEST(Election, ALesserManagerStandsByWithAWarmViewAndWritesNothing) {
   Rig rig("tree2 4");
   const Daemon& first = rig.bring_up({.priority = 5});
