@@ -290,6 +290,25 @@ TEST(SaServed, EveryRankOfAJobGetsItsPathsAndJoinsWhileRoutingTakesSeconds) {
   }
 }
 
+TEST(SaServed, PathsAreAnsweredWhileThreeSwitchesFallSilentMidSweep) {
+  ServedRig rig("tree3 4");
+  auto& daemon = rig.bring_up();
+  daemon.manager.sweep([](const CommandResult&) {});
+  rig.loop.run_for(std::chrono::microseconds(20));
+  const std::array kSilent{"core00-000", "spine02-001", "leaf03-000"};
+  for (const char* name : kSilent) rig.network.silence(rig.node(name));
+  for (size_t query = 0; query < 250; ++query) {
+    const mad::TimePoint asked = rig.loop.now();
+    SaHost& to = rig.host(query % rig.host_ports.size());
+    const SaReply reply = rig.host(1 + query % 7).path_to(to.gid);
+    ASSERT_EQ(reply.status(), 0) << query;
+    EXPECT_EQ(reply.record<PathRecord>().dlid, raw(to.lid));
+    EXPECT_LT(reply.time - asked, std::chrono::milliseconds(10));
+    rig.loop.run_for(std::chrono::milliseconds(100));
+  }
+  for (const char* name : kSilent) EXPECT_THAT(daemon.alarm("silent_nodes"), ::testing::HasSubstr(name));
+}
+
 TEST(SaServed, ANoisyHostIsAnsweredInFullButAfterTheOthers) {
   ServedRig rig("tree3 4", {.hop_latency = {}});  // So that all requests arrive in one instant.
   rig.bring_up();
