@@ -24,6 +24,8 @@ class Election {
   ManagerState state = ManagerState::Discovering;
   /// A standby that gave the subnet away on request shows as not active, or the new master would hand it back.
   bool resting = false;
+  /// A handover is on its way. The successor may ask before its answer is back, and must not find a second master.
+  bool stepping_down = false;
 
   void receive(const mad::Packet& packet);
   /// Asks every port that has the IsSM bit.
@@ -63,7 +65,8 @@ class Election {
   void note_caller(const mad::Attribute& info);
   mad::Attribute own_info(ManagerState claimed) const;
   ManagerState shown_state() const {
-    return resting && state == ManagerState::Standby ? ManagerState::NotActive : state;
+    const ManagerState next = stepping_down ? ManagerState::Standby : state;
+    return resting && next == ManagerState::Standby ? ManagerState::NotActive : next;
   }
   bool hear(const mad::Attribute& info, Guid expected);
   uint16_t judge(Control control, const mad::Attribute& info);

@@ -112,6 +112,7 @@ void Lifecycle::enter(ManagerState state, const std::string& why) {
   context.survey.quiet = true;
   context.survey.overwritten = false;
   election.state = state;
+  election.stepping_down = false;
   election.resting &= state == ManagerState::Standby;
   since = context.loop.wall_time();
   ++context.stats.state_changes;

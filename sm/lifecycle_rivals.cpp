@@ -171,10 +171,11 @@ mad::Task Lifecycle::hand_over_on_request(Manager::Done done) {
 mad::Task Lifecycle::give_way(PeerManager successor, std::string why, bool rest, Manager::Done done) {
   co_await mad::sleep_for(context.loop, {});
   master.reset();
+  election.stepping_down = true;
+  election.resting = rest && !election.outranks_us(successor);
   bool accepted = false;
   co_await election.send(Control::Handover, successor.guid, accepted);
   if (accepted || successor.state == ManagerState::Master) {
-    election.resting = rest && !election.outranks_us(successor);
     move_to(ManagerState::Standby, why);
   } else {
     next_handover_ = context.loop.now() + context.settings.takeover_timeout;
@@ -186,6 +187,7 @@ mad::Task Lifecycle::give_way(PeerManager successor, std::string why, bool rest,
 }
 
 mad::Task Lifecycle::leave(bool was_master, std::function<void()> stopped) {
+  election.stepping_down = election.resting = was_master;
   if (was_master && !election.successor(true)) co_await election.poll();
   if (const auto successor = election.successor(true); successor && was_master) {
     bool accepted = false;

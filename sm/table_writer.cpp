@@ -70,8 +70,8 @@ void TableWriter::write_blocks(mad::Batch& batch, SurveyedNode& node, const Tabl
                                const std::vector<uint16_t>& blocks, std::vector<uint16_t>& landed) {
   batch.add_each(node.guid(), [this, &node, &row, &blocks, &landed, next = size_t{0}](mad::Request& request) mutable {
     // A failure may mean that this manager is cut off, and about to be replaced. Only a switch that forwards
-    // nothing yet is then still written.
-    cut_short_ |= !context_.may_write;
+    // nothing yet is then still written, and after a second failure none.
+    cut_short_ |= !context_.may_write || failed_.size() > 1;
     if (next == blocks.size() || failed_.contains(node.guid()) || cut_short_ || (failed() && node.table)) return false;
     const uint16_t block = blocks[next++];
     const uint8_t* entries = row->data() + size_t{block} * kLidsPerBlock;

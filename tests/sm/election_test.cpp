@@ -172,6 +172,18 @@ TEST(Election, AHandoverOnRequestLastsAndCanBeReversed) {
   }
 }
 
+TEST(Election, AHandoverHoldsThoughItsAnswerIsSlow) {
+  TwoManagers pair;
+  pair.rig.network.set_filter([&](sim::Transit& transit) {
+    if (is_sm_info(transit) && transit.is_reply() && transit.to == pair.first->port) transit.delay += 50ms;
+    return sim::Verdict::Pass;
+  });
+  EXPECT_TRUE(pair.rig.command([&](auto done) { pair.first->manager.hand_over(done); }).ok);
+  pair.rig.loop.run_for(20s);
+  EXPECT_EQ(pair.rig.master(), pair.second);
+  EXPECT_EQ(pair.first->count_events("master"), 1U);
+}
+
 TEST(Election, HalvesThatRejoinEndWithOneMasterThoughTheHandoverIsLost) {
   Rig rig("tree2 4");
   const std::vector<PortKey> seam{rig.port("leaf000", 4), rig.port("leaf001", 4), rig.port("leaf002", 3),

@@ -75,8 +75,14 @@ def test_weft_observes_imports_and_takes_over_and_opensm_takes_it_back(lab):
     # It must not outrank Weft here: ibsim drops the answer to the trap that it would send, and it waits for ever.
     opensm = opensm_on_export(lab, returning)
     daemon.wait_for(lambda: [each["state"] for each in daemon.status()["managers"]] == ["standby"], "OpenSM")
-    daemon.cli("handover")
-    opensm.wait_for_log("SUBNET UP")
+    opensm.wait_for_log("Entering STANDBY state")
+
+    def handed_over():
+        # An OpenSM that has only just begun to stand by may accept a handover and ignore it. Weft then carries on.
+        if daemon.status()["state"] == "master":
+            daemon.cli("handover", check=False)
+        return "SUBNET UP" in opensm.log()
+    opensm.wait_for(handed_over, "OpenSM to take over")
     daemon.wait_for_state("standby")
     assert is_master(fabric, hosts[0])
     assert returning.sets() and returning.state_changes() == []
