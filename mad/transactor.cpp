@@ -61,6 +61,7 @@ class Transactor::Engine {
     pump_soon();
   }
 
+  const TransactorSettings& settings() const { return settings_; }
   int window() const { return lanes_[raw(Priority::Management)].window.size(); }
 
   EventLoop& loop;
@@ -299,6 +300,7 @@ Transactor::~Transactor() = default;
 
 EventLoop& Transactor::loop() { return engine_->loop; }
 Transport& Transactor::transport() { return engine_->transport; }
+const TransactorSettings& Transactor::settings() const { return engine_->settings(); }
 void Transactor::configure(TransactorSettings settings) { engine_->configure(settings); }
 
 TransactorStats Transactor::stats() const {

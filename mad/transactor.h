@@ -70,6 +70,7 @@ class Transactor {
   EventLoop& loop();
   Transport& transport();
   TransactorStats stats() const;
+  const TransactorSettings& settings() const;
   void configure(TransactorSettings settings);
 
   /// Hands over a class's packets that answer no request of ours. An empty receiver ends that.

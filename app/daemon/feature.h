@@ -11,11 +11,6 @@ namespace weft::exporter {
 class Families;
 }
 
-namespace weft::mad {
-class AsioLoop;
-class Transactor;
-}  // namespace weft::mad
-
 namespace weft::app {
 
 class Api;
@@ -26,7 +21,7 @@ using MetricSource = std::function<void(exporter::Families&)>;
 
 /// What the daemon offers its features. All of it outlives them.
 struct Services {
-  mad::AsioLoop& loop;
+  mad::EventLoop& loop;
   Api& api;
   std::filesystem::path state_dir;
   sm::EventSink record;                            ///< To the log and to `weft events`. Call it on the event loop.
