@@ -7,11 +7,11 @@
 #include <boost/locale/encoding_utf.hpp>
 #include <cerrno>
 #include <cstdio>
-#include <iterator>
 #include <memory>
 #include <system_error>
 
 #include "fabric/types.h"
+#include "fabric/words.h"
 
 namespace weft {
 namespace {
@@ -28,18 +28,7 @@ std::string from_utf16(std::string_view bytes, bool big_endian) {
 
 /// Reads each byte that is not part of a UTF-8 sequence as Latin-1.
 std::string to_valid_utf8(std::string_view bytes) {
-  namespace utf = boost::locale::utf;
-  std::string text;
-  for (const auto* at = bytes.begin(); at != bytes.end();) {
-    const auto* start = at;
-    utf::code_point point = utf::utf_traits<char>::decode(at, bytes.end());
-    if (point == utf::illegal || point == utf::incomplete) {
-      point = static_cast<uint8_t>(*start);
-      at = start + 1;
-    }
-    utf::utf_traits<char>::encode(point, std::back_inserter(text));
-  }
-  return text;
+  return map_characters(bytes, [](char32_t character, bool) { return character; });
 }
 
 void unify_line_ends(std::string& text) {

@@ -1,12 +1,11 @@
 #include "fabric/types.h"
 
 #include <fmt/format.h>
-#include <strings.h>
 
 #include <array>
-#include <boost/locale/utf.hpp>
 #include <charconv>
-#include <iterator>
+
+#include "fabric/words.h"
 
 namespace weft {
 namespace {
@@ -87,27 +86,16 @@ std::optional<PortKey> parse_port_key(std::string_view text) {
 
 std::optional<LinkSpeed> parse_link_speed(std::string_view text) {
   for (size_t i = 1; i < kLaneSpeeds.size(); ++i) {
-    if (strcasecmp(std::string(text).c_str(), std::string(kLaneSpeeds[i].name).c_str()) == 0) {
-      return static_cast<LinkSpeed>(i);
-    }
+    if (lower_case(text) == lower_case(kLaneSpeeds[i].name)) return static_cast<LinkSpeed>(i);
   }
   return std::nullopt;
 }
 
 std::string printable(std::string_view bytes) {
-  namespace utf = boost::locale::utf;
-  std::string text;
-  for (const auto* at = bytes.begin(); at != bytes.end();) {
-    const auto* start = at;
-    utf::code_point point = utf::utf_traits<char>::decode(at, bytes.end());
-    if (point == utf::illegal || point == utf::incomplete) {
-      point = 0xFFFD;
-      at = start + 1;
-    } else if (point < 0x20 || (point >= 0x7F && point < 0xA0)) {
-      point = ' ';
-    }
-    utf::utf_traits<char>::encode(point, std::back_inserter(text));
-  }
+  std::string text = map_characters(bytes, [](char32_t character, bool stray) {
+    if (stray) return U'\uFFFD';
+    return character < 0x20 || (character >= 0x7F && character < 0xA0) ? U' ' : character;
+  });
   text.erase(text.find_last_not_of(' ') + 1);
   text.erase(0, text.find_first_not_of(' '));
   return text;

@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include "fabric/words.h"
 #include "routing/engine.h"
 #include "routing/engines/grid.h"
 #include "routing/engines/order.h"
@@ -7,10 +8,6 @@
 namespace weft::routing {
 namespace engine {
 namespace {
-
-std::string counted(int64_t count, std::string_view one, std::string_view many) {
-  return fmt::format("{} {}", count, count == 1 ? one : many);
-}
 
 std::string describe_tiers(const Graph& graph, const Tiers& tiers) {
   if (graph.size() <= 1) return graph.size() == 0 ? "a fabric without switches" : "a single switch";
@@ -23,9 +20,9 @@ std::string describe_tiers(const Graph& graph, const Tiers& tiers) {
     if (tiers.level[at] > 0) high_hosts += graph.hosts[at];
   }
   std::string text =
-      fmt::format("a tree of {} with {}", counted(tiers.count, "tier", "tiers"), counted(leaves, "leaf", "leaves"));
-  if (lateral > 0) text += fmt::format(", {} within a tier", counted(lateral / 2, "cable", "cables"));
-  if (high_hosts > 0) text += fmt::format(", {} above the leaves", counted(high_hosts, "host", "hosts"));
+      fmt::format("a tree of {} with {}", counted(tiers.count, "tier"), counted(leaves, "leaf", "leaves"));
+  if (lateral > 0) text += fmt::format(", {} within a tier", counted(lateral / 2, "cable"));
+  if (high_hosts > 0) text += fmt::format(", {} above the leaves", counted(high_hosts, "host"));
   if (tiers.from_roots) text += ", under the listed roots";
   return text;
 }

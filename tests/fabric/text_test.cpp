@@ -7,6 +7,7 @@
 #include "fabric/selector.h"
 #include "fabric/text_file.h"
 #include "fabric/types.h"
+#include "fabric/words.h"
 #include "support/paths.h"
 
 namespace weft {
@@ -50,6 +51,14 @@ TEST(Guids, AreReadInEverySpelling) {
 
 TEST(Descriptions, BecomePrintable) {
   EXPECT_EQ(printable(std::string(" a\x1B[2J\nb\xFF é\0\0", 14)), "a [2J b\uFFFD é");
+}
+
+TEST(Words, AreCountedAndLowered) {
+  EXPECT_EQ(counted(1, "leaf", "leaves"), "1 leaf");
+  EXPECT_EQ(counted(2, "leaf", "leaves"), "2 leaves");
+  EXPECT_EQ(counted(0, "link"), "0 links");
+  EXPECT_EQ(counted(3, "switch"), "3 switches");
+  EXPECT_EQ(lower_case("4xHDR É"), "4xhdr É");
 }
 
 TEST(Selectors, GiveRolesByPatternOrGuid) {
