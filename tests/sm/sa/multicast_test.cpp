@@ -20,9 +20,10 @@ std::vector<PortKey> tree_exits(SaRig& rig, Lid mlid) {
   std::vector<PortKey> exits;
   const int offset = raw(mlid) - raw(kFirstMulticastLid);
   for (const Node& node : rig.fabric().switches()) {
-    const auto block = rig.network.read({node.guid, {}}, mad::attribute::kMulticastForwardingTable, offset / 32);
     for (const Port& port : node.external_ports()) {
-      const bool used = (std::bit_cast<std::array<Be16, 32>>(*block)[offset % 32] >> raw(port.number) & 1) != 0;
+      const uint32_t modifier = (raw(port.number) / 16U) << 28 | offset / 32;
+      const auto block = rig.network.read({node.guid, {}}, mad::attribute::kMulticastForwardingTable, modifier);
+      const bool used = (std::bit_cast<std::array<Be16, 32>>(*block)[offset % 32] >> raw(port.number) % 16 & 1) != 0;
       if (used && rig.fabric().is_switch(port.peer.node)) exits.push_back({node.guid, port.number});
     }
   }
