@@ -58,6 +58,16 @@ std::string Arguments::to_query() const {
   return query;
 }
 
+void Arguments::allow(const std::vector<std::string>& names) const {
+  for (const auto& [name, value] : values_) {
+    if (std::ranges::find(names, name) == names.end()) {
+      throw Error(fmt::format("There is no argument '{}' here.{}", printable(name.substr(0, 80)),
+                              names.empty() ? "" : fmt::format(" Give only {}.", fmt::join(names, ", "))));
+    }
+    if (values_.count(name) > 1) throw Error(fmt::format("'{}' is given more than once. Keep one.", name));
+  }
+}
+
 const std::string& Arguments::required(std::string_view name) const {
   const auto found = values_.find(name);
   if (found == values_.end()) throw Error(fmt::format("Give a value for '{}'.", name));

@@ -23,6 +23,8 @@ class Arguments {
   void erase(const std::string& name) { values_.erase(name); }
   const Values& values() const { return values_; }
 
+  /// Refuses any other name, and one that is repeated. For orders: none may be carried out with a part ignored.
+  void allow(const std::vector<std::string>& names) const;
   bool has(std::string_view name) const { return values_.contains(name); }
   const std::string& required(std::string_view name) const;
   std::string text(std::string_view name, std::string_view fallback = "") const;

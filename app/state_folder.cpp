@@ -91,7 +91,11 @@ StateFolder::StateFolder(const std::filesystem::path& path, FabricKind kind) : p
                             error ? error.message() : std::strerror(errno)));
   }
   try {
-    if (::flock(descriptor_, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+    if (::flock(descriptor_, LOCK_EX | LOCK_NB) != 0) {
+      if (errno != EWOULDBLOCK) {
+        const std::string cause = std::strerror(errno);
+        throw Error(fmt::format("Cannot lock {}: {}. Choose a --state-dir on a local disk.", path_.string(), cause));
+      }
       throw Error(
           fmt::format("Another weftd is using {}. Stop it, or give this one its own --state-dir.", path_.string()));
     }

@@ -86,6 +86,10 @@ std::optional<uint64_t> parse_size(std::string_view text) {
   return read_quantity(text, units);
 }
 
+std::optional<Guid> parse_evident_guid(std::string_view text) {
+  return text.starts_with("0x") || text.starts_with("0X") || text.size() >= 13 ? parse_guid(text) : std::nullopt;
+}
+
 std::string format_duration(std::chrono::nanoseconds duration) {
   const double seconds = std::chrono::duration<double>(duration).count();
   if (seconds < 0.9995) return fmt::format("{:.3g} ms", seconds * 1e3);
@@ -102,21 +106,6 @@ std::string format_time(std::chrono::system_clock::time_point time) {
   const auto millis = std::chrono::duration_cast<std::chrono::milliseconds>(time.time_since_epoch()).count();
   return fmt::format("{:%Y-%m-%dT%H:%M:%S}.{:03}Z", fmt::gmtime(static_cast<std::time_t>(millis / 1000)),
                      millis % 1000);
-}
-
-std::string counted(size_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", count, noun,
-                     count == 1                                    ? ""
-                     : noun.ends_with("ch") || noun.ends_with('s') ? "es"
-                                                                   : "s");
-}
-
-std::string lower_case(std::string_view text) {
-  std::string lower(text);
-  for (char& letter : lower) {
-    if (letter >= 'A' && letter <= 'Z') letter = static_cast<char>(letter - 'A' + 'a');
-  }
-  return lower;
 }
 
 std::string_view trimmed(std::string_view text) {

@@ -9,6 +9,9 @@
 #include <string_view>
 #include <vector>
 
+#include "fabric/types.h"
+#include "fabric/words.h"
+
 namespace weft::app {
 
 /// Decimal, or hex after "0x".
@@ -21,11 +24,11 @@ std::optional<bool> parse_flag(std::string_view text);
 std::optional<std::chrono::nanoseconds> parse_duration(std::string_view text);
 /// A number and one of B, kB, MB, GB, TB, PB, KiB, MiB, GiB, TiB, PiB; or plain bytes.
 std::optional<uint64_t> parse_size(std::string_view text);
+/// A GUID where a name could stand too. Without "0x" it needs the 13 digits that a vendor's prefix gives it.
+std::optional<Guid> parse_evident_guid(std::string_view text);
 
 std::string format_duration(std::chrono::nanoseconds duration);       ///< "12.5 ms", "3 h 5 min"
 std::string format_time(std::chrono::system_clock::time_point time);  ///< "2026-01-31T12:00:00.000Z"
-std::string counted(size_t count, std::string_view noun);             ///< "1 link", "3 switches"
-std::string lower_case(std::string_view text);
 std::string_view trimmed(std::string_view text);
 
 /// Orders "leaf2" before "leaf10".

@@ -9,7 +9,7 @@ foreach(program weft weftd)
 endforeach()
 install(FILES README.md DESTINATION ${CMAKE_INSTALL_DOCDIR} OPTIONAL)
 install(DIRECTORY docs DESTINATION ${CMAKE_INSTALL_DOCDIR})
-install(DIRECTORY etc/ DESTINATION ${CMAKE_INSTALL_DATADIR}/weft REGEX "/etc/(debian|systemd)$" EXCLUDE)
+install(DIRECTORY etc/ DESTINATION ${CMAKE_INSTALL_DATADIR}/weft REGEX "/etc/(debian|systemd|demo.txt)$" EXCLUDE)
 
 function(weft_install_unit name)
   cmake_parse_arguments(UNIT "" "TITLE;CONFIG;STATE;OPTIONS" "" ${ARGN})

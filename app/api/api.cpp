@@ -1,6 +1,8 @@
 #include "app/api/api.h"
 
 #include <fmt/format.h>
+#include <sys/resource.h>
+#include <unistd.h>
 
 #include <atomic>
 #include <boost/asio/post.hpp>
@@ -14,9 +16,6 @@
 namespace weft::app {
 namespace {
 
-// The API has threads of its own, so that queries never hold up planning on the event loop's pool.
-constexpr size_t kApiThreads = 4;
-constexpr int kMostWaitingQueries = 128;
 constexpr int kMostJsonDepth = 32;
 constexpr const char* kJsonType = "application/json";
 
@@ -33,6 +32,46 @@ void run_handler(const Api::Handler& handler, const ApiCall& call) {
     call.fail(fmt::format("weftd failed to answer: {}", error.what()), 500);
   }
 }
+
+/// Threads, and a bounded queue for them.
+class QueryLane {
+ public:
+  QueryLane(size_t threads, int most_queries) : most_queries_(most_queries), pool_(threads) {}
+
+  void run(const ApiCall& call, Api::Handler handler) {
+    if (queries_++ >= most_queries_) {
+      --queries_;
+      return call.fail(fmt::format("{} queries of this kind are under way. Try again.", most_queries_), 503);
+    }
+    boost::asio::post(pool_, [this, call, handler = std::move(handler)] {
+      if (call.connected()) run_handler(handler, call);
+      --queries_;
+    });
+  }
+
+  /// For a lane of one thread. On Linux niceness belongs to a thread, and passes to those that it starts.
+  void yield_to_the_manager() {
+    boost::asio::post(pool_, [] { setpriority(PRIO_PROCESS, gettid(), getpriority(PRIO_PROCESS, gettid()) + 10); });
+  }
+
+  void close() {
+    pool_.stop();
+    pool_.join();
+  }
+
+ private:
+  const int most_queries_;
+  std::atomic<int> queries_ = 0;
+  boost::asio::thread_pool pool_;
+};
+
+/// For one kind of client. They are not the event loop's pool, so that queries never hold up planning.
+struct QueryLanes {
+  explicit QueryLanes(size_t quick_threads) : quick(quick_threads, 128) { costly.yield_to_the_manager(); }
+
+  QueryLane quick;
+  QueryLane costly{1, 4};
+};
 
 }  // namespace
 
@@ -72,16 +111,21 @@ struct Api::State {
   mad::EventLoop& loop;
   SnapshotSource snapshots;
   std::map<std::string, std::map<std::string, Route>> routes;  // By path, then by method.
-  std::atomic<int> waiting = 0;
-  boost::asio::thread_pool pool{kApiThreads};
+  // Apart, so that those who may only read cannot keep an operator waiting.
+  QueryLanes operators{4};
+  QueryLanes readers{2};
+
+  QueryLanes& lanes_of(const ApiCall& call) { return call.trusted() ? operators : readers; }
 };
 
 Api::Api(mad::EventLoop& loop, SnapshotSource snapshots) : state_(new State{loop, std::move(snapshots)}) {}
 Api::~Api() { close(); }
 
 void Api::close() {
-  state_->pool.stop();
-  state_->pool.join();
+  for (QueryLanes* lanes : {&state_->operators, &state_->readers}) {
+    lanes->quick.close();
+    lanes->costly.close();
+  }
 }
 
 void Api::get(std::string path, Handler handler) { state_->routes[std::move(path)]["GET"] = {std::move(handler)}; }
@@ -89,32 +133,26 @@ void Api::post(std::string path, Handler handler) { state_->routes[std::move(pat
 std::shared_ptr<const sm::Snapshot> Api::snapshot() const { return state_->snapshots(); }
 
 void Api::serve(const Query& query) {
-  const auto handler = [this, answer = query.answer](const ApiCall& call) {
-    offload(call, [answer, call, latest = snapshot()] { return answer(*latest, call.arguments()); });
+  const auto handler = [this, query](const ApiCall& call) {
+    QueryLanes& lanes = state_->lanes_of(call);
+    (query.costly ? lanes.costly : lanes.quick).run(call, [this, query](const ApiCall& same) {
+      same.reply(query.answer(*snapshot(), same.arguments()));
+    });
   };
   state_->routes[std::string(query.path)]["GET"] = {handler, false};
 }
 
 void Api::serve(const Listing& listing) {
   const auto handler = [this, write = listing.write](const ApiCall& call) {
-    run_off_loop(call, [write, latest = snapshot()](const ApiCall& same) {
-      same.reply_text(write(*latest, same.arguments()), same.arguments().text("format", "json") == "json");
+    state_->lanes_of(call).quick.run(call, [this, write](const ApiCall& same) {
+      same.reply_text(write(*snapshot(), same.arguments()), same.arguments().text("format", "json") == "json");
     });
   };
   state_->routes[std::string(listing.path)]["GET"] = {handler, false};
 }
 
 void Api::offload(const ApiCall& call, std::function<Json()> work) {
-  run_off_loop(call, [work = std::move(work)](const ApiCall& same) { same.reply(work()); });
-}
-
-void Api::run_off_loop(const ApiCall& call, Handler handler) {
-  if (state_->waiting >= kMostWaitingQueries) return call.fail("Too many queries are waiting. Try again.", 503);
-  ++state_->waiting;
-  boost::asio::post(state_->pool, [this, call, handler = std::move(handler)] {
-    if (call.connected()) run_handler(handler, call);
-    --state_->waiting;
-  });
+  state_->lanes_of(call).quick.run(call, [work = std::move(work)](const ApiCall& same) { same.reply(work()); });
 }
 
 void Api::handle(HttpRequest request, std::shared_ptr<HttpResponder> responder) {

@@ -71,8 +71,6 @@ class Api {
   void close();
 
  private:
-  void run_off_loop(const ApiCall& call, Handler handler);
-
   struct State;
   std::unique_ptr<State> state_;
 };

@@ -187,8 +187,8 @@ std::optional<PlannedEnd> read_planned_end(const CsvRow& row, const std::array<s
       throw Error(fmt::format("'{}' is not a GUID. Keep the 0x in front, so that the spreadsheet leaves it alone.",
                               cell(kGuidField).substr(0, 40)));
     end.guid = *guid;
-  } else if (end.name.size() >= 12) {
-    end.guid = parse_guid(end.name).value_or(Guid{});
+  } else {
+    end.guid = parse_evident_guid(end.name).value_or(Guid{});
   }
   return end;
 }

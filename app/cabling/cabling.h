@@ -29,6 +29,11 @@ std::optional<std::vector<PlannedCable>> parse_cable_table(std::string_view text
 /// The cables of a saved topology or a CSV file, with their nodes matched to those of `actual`.
 std::vector<PlannedCable> read_cabling_plan(const std::filesystem::path& file, const Fabric& actual);
 
+/// For each node of `saved`, its counterpart in `actual`, by GUID or by a name that no other node has.
+std::vector<NodeIndex> match_nodes(const Fabric& saved, const Fabric& actual, bool names_first);
+/// A saved fabric as a plan, given what match_nodes() found.
+std::vector<PlannedCable> cables_of(const Fabric& saved, const std::vector<NodeIndex>& match);
+
 /// {"correct": count, "missing": [...], "extra": [...], "swapped": [...]}
 Json compare_cabling(const std::vector<PlannedCable>& plan, const Fabric& actual);
 

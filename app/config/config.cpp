@@ -39,12 +39,7 @@ std::string parse_control_group(const ConfigNode& node) {
 }
 
 std::optional<ListenAddress> parse_listener(const ConfigNode& node) {
-  const std::string text = node.text();
-  try {
-    return ListenAddress::parse(text);
-  } catch (const Error& error) {
-    node.fail(error.what());
-  }
+  return node.in_place([text = node.text()] { return ListenAddress::parse(text); });
 }
 
 }  // namespace

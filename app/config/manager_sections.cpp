@@ -10,16 +10,6 @@
 namespace weft::app {
 namespace {
 
-/// Runs `read`, and gives what it throws the place of `node`.
-void read_in_place(const ConfigNode& node, const std::function<void(const std::string&)>& read) {
-  const std::string text = node.text();
-  try {
-    read(text);
-  } catch (const Error& error) {
-    node.fail(error.what());
-  }
-}
-
 void parse_manager_section(const ConfigNode& node, sm::Settings& settings) {
   using std::chrono::hours, std::chrono::seconds, std::chrono::milliseconds;
   node.allow({"priority", "sm_key", "subnet_prefix", "lmc", "sweep_interval", "audit_interval", "takeover_timeout"});
@@ -40,14 +30,14 @@ routing::Options parse_routing_section(const ConfigNode& node) {
   node.allow({"engine", "allow_unsafe_routes", "roots", "tables_file", "plugin", "threads"});
   routing::Options options;
   if (const auto value = node["engine"]) {
-    read_in_place(value, [&](const std::string& name) { check_engine_name(options.engine = lower_case(name)); });
+    options.engine = lower_case(value.text());
+    value.in_place([&] { check_engine_name(options.engine); });
   }
   if (const auto value = node["allow_unsafe_routes"]) options.allow_unsafe_routes = value.flag();
   options.roots = node["roots"].selector();
   if (const auto value = node["tables_file"]) {
-    read_in_place(value, [&, path = value.path()](const std::string&) {
-      options.file_tables = std::make_shared<const Tables>(read_table_dump(path).tables);
-    });
+    options.file_tables =
+        value.in_place([path = value.path()] { return std::make_shared<const Tables>(read_table_dump(path).tables); });
   }
   if (const auto value = node["plugin"]) {
     options.plugin = value.path();
@@ -88,7 +78,7 @@ std::map<Guid, std::string> read_node_name_map(const std::filesystem::path& file
 std::map<Guid, std::string> parse_node_names(const ConfigNode& root) {
   std::map<Guid, std::string> names;
   if (const auto file = root["node_name_map"]) {
-    read_in_place(file, [&](const std::string&) { names = read_node_name_map(file.path()); });
+    names = file.in_place([path = file.path()] { return read_node_name_map(path); });
   }
   for (const auto& [key, name] : root["node_names"].entries()) {
     const auto guid = parse_guid(key);

@@ -111,12 +111,6 @@ std::string ConfigNode::text() const {
   return value_->text;
 }
 
-std::vector<std::string> ConfigNode::texts() const {
-  std::vector<std::string> found;
-  for (const ConfigNode& item : items()) found.push_back(item.text());
-  return found;
-}
-
 bool ConfigNode::flag() const {
   const auto value = parse_flag(text());
   if (!value) reject("true or false");
@@ -132,12 +126,6 @@ int64_t ConfigNode::integer(int64_t least, int64_t most) const {
 uint64_t ConfigNode::unsigned64() const {
   const auto value = parse_unsigned(text());
   if (!value) reject("a number of up to 64 bits, in decimal or in hex after 0x");
-  return *value;
-}
-
-double ConfigNode::number(double least, double most) const {
-  const auto value = parse_number(text());
-  if (!value || *value < least || *value > most) reject(fmt::format("a number from {} to {}", least, most));
   return *value;
 }
 
@@ -157,12 +145,6 @@ std::chrono::nanoseconds ConfigNode::duration(std::chrono::nanoseconds least, st
   return *value;
 }
 
-uint64_t ConfigNode::size() const {
-  const auto value = parse_size(text());
-  if (!value) reject("a size, such as 4096, 64KiB or 2GB");
-  return *value;
-}
-
 Guid ConfigNode::guid() const {
   const auto value = parse_guid(text());
   if (!value) reject("a GUID, such as 0x0002c90300a1b2c3");
@@ -173,8 +155,10 @@ Selector ConfigNode::selector() const {
   Selector selector;
   for (const ConfigNode& item : items()) {
     const std::string word = item.text();
-    const bool full_guid = word.size() >= 16 && parse_guid(word);
-    if (full_guid || lower_case(word).starts_with("0x")) {
+    // A mistyped GUID must be refused, not taken for a pattern that matches nothing.
+    const bool hex_groups =
+        std::ranges::count(word, ':') >= 3 && word.find_first_not_of("0123456789abcdefABCDEF:") == std::string::npos;
+    if (parse_evident_guid(word) || hex_groups || lower_case(word).starts_with("0x")) {
       selector.guids.insert(item.guid());
     } else {
       selector.patterns.push_back(word);
@@ -196,12 +180,7 @@ std::filesystem::path ConfigNode::path() const {
 
 std::string ConfigNode::secret_file() const {
   const std::filesystem::path file = path();
-  std::string contents;
-  try {
-    contents = trimmed(read_text_file(file, kMostSecretBytes));
-  } catch (const Error& error) {
-    fail(error.what());
-  }
+  std::string contents(trimmed(in_place([&] { return read_text_file(file, kMostSecretBytes); })));
   if ((std::filesystem::status(file).permissions() & std::filesystem::perms::others_read) !=
       std::filesystem::perms::none) {
     fail(fmt::format("every user can read {0}. Run: chmod 600 {0}", file.string()));

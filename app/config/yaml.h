@@ -14,6 +14,7 @@
 #include <vector>
 
 #include "fabric/selector.h"
+#include "fabric/types.h"
 
 namespace weft::app {
 
@@ -45,19 +46,15 @@ class ConfigNode {
   std::vector<ConfigNode> items() const;
 
   std::string text() const;
-  std::vector<std::string> texts() const;
   bool flag() const;
   /// Decimal, or hex after "0x".
   int64_t integer(int64_t least, int64_t most) const;
   uint64_t unsigned64() const;
-  double number(double least, double most) const;
   /// The index of the word given, in any letter case.
   size_t choice(std::initializer_list<std::string_view> words) const;
   /// "200ms", "10s", "5m", "1h", "7d", or "0".
   std::chrono::nanoseconds duration(std::chrono::nanoseconds least = {},
                                     std::chrono::nanoseconds most = std::chrono::hours(24 * 365)) const;
-  /// Bytes: "4096", "64KiB", "1.5GB".
-  uint64_t size() const;
   Guid guid() const;
   /// A list of GUIDs and name patterns.
   Selector selector() const;
@@ -74,6 +71,15 @@ class ConfigNode {
   /// "weft.yaml:12: nvme.listen[0].port"
   std::string where() const;
   [[noreturn]] void fail(std::string_view problem) const;
+  /// Returns what `read` does, and gives an Error that it throws this node's place.
+  template <class Read>
+  auto in_place(Read read) const {
+    try {
+      return read();
+    } catch (const Error& error) {
+      fail(error.what());
+    }
+  }
 
   /// A scalar as a reload compares it, and as it may be shown.
   struct Setting {

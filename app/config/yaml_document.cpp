@@ -119,14 +119,19 @@ class YamlTreeBuilder final : public YAML::EventHandler {
         fail_at_line(document_, key->line,
                      fmt::format("'{}' is already given on line {}. Keep one.", printable(key->text), first->second));
       }
-      if (key->text == "<<" && value->kind == Kind::Mapping) {
-        merged = value->children;
+      if (key->text == "<<") {
+        merged = value->kind == Kind::List ? value->children : std::vector{value};
       } else {
         pairs.insert(pairs.end(), {key, value});
       }
     }
-    for (size_t i = 0; i < merged.size(); i += 2) {
-      if (!lines.contains(merged[i]->text)) pairs.insert(pairs.end(), {merged[i], merged[i + 1]});
+    for (const YamlValue* source : merged) {
+      if (source->kind != Kind::Mapping)
+        fail_at_line(document_, lines.at("<<"), "'<<' takes the alias of a mapping, or a list of them.");
+      const auto& more = source->children;
+      for (size_t i = 0; i < more.size(); i += 2) {
+        if (lines.emplace(more[i]->text, more[i]->line).second) pairs.insert(pairs.end(), {more[i], more[i + 1]});
+      }
     }
     mapping.children = std::move(pairs);
   }
@@ -137,12 +142,13 @@ class YamlTreeBuilder final : public YAML::EventHandler {
   int line_ = 1;
 };
 
-/// yaml-cpp misreads some lines that are indented with tabs, and reads a whole run of open brackets, at great cost in
-/// memory, before it reports the first.
+/// yaml-cpp misreads some lines that are indented with tabs, and reads all that stands between brackets, at great cost
+/// in memory, before it reports the first value.
 void refuse_what_the_parser_mishandles(const std::string& text, const YamlDocument& document) {
   constexpr int kMostOpenBrackets = 1000;
   std::istringstream lines(text);
   int brackets = 0;
+  size_t commas = 0;
   std::string line;
   for (int number = 1; std::getline(lines, line); ++number) {
     const size_t start = line.find_first_not_of(" \t\r");
@@ -158,6 +164,10 @@ void refuse_what_the_parser_mishandles(const std::string& text, const YamlDocume
     for (const char letter : line) {
       if (letter == '[' || letter == '{') ++brackets;
       if ((letter == ']' || letter == '}') && brackets > 0) --brackets;
+      if (letter == ',' && brackets > 0 && ++commas > kMostYamlValues) {
+        fail_at_line(document, number,
+                     fmt::format("the file has more than {} values. Use name patterns.", kMostYamlValues));
+      }
       if (brackets > kMostOpenBrackets) {
         fail_at_line(document, number, fmt::format("values are nested more than {} deep.", kMostYamlDepth));
       }

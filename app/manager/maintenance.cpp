@@ -11,8 +11,10 @@ namespace {
 
 using ManagerOrder = std::function<void(sm::Manager&, const Arguments&, sm::Manager::Done)>;
 
-void add_order_route(Api& api, sm::Manager* manager, std::string path, ManagerOrder order) {
-  api.post(std::move(path), [manager, order = std::move(order)](const ApiCall& call) {
+void add_order_route(Api& api, sm::Manager* manager, std::string path, std::vector<std::string> takes,
+                     ManagerOrder order) {
+  api.post(std::move(path), [manager, takes = std::move(takes), order = std::move(order)](const ApiCall& call) {
+    call.arguments().allow(takes);
     if (manager == nullptr) throw Error("This weftd runs no subnet manager. Start it without --no-sm.");
     order(*manager, call.arguments(), [call](const sm::CommandResult& result) {
       result.ok ? call.reply({{"message", result.message}}) : call.fail(result.message, 409);
@@ -40,28 +42,30 @@ Command order_command(std::string name, std::string summary, std::string path, s
 
 void add_maintenance_routes(Api& api, sm::Manager* manager) {
   using Done = sm::Manager::Done;
-  add_order_route(api, manager, "/v1/sweep",
+  add_order_route(api, manager, "/v1/sweep", {},
                   [](sm::Manager& to, const Arguments&, Done done) { to.sweep(std::move(done)); });
-  add_order_route(api, manager, "/v1/rebalance",
+  add_order_route(api, manager, "/v1/rebalance", {},
                   [](sm::Manager& to, const Arguments&, Done done) { to.rebalance(std::move(done)); });
-  add_order_route(api, manager, "/v1/handover",
+  add_order_route(api, manager, "/v1/handover", {},
                   [](sm::Manager& to, const Arguments&, Done done) { to.hand_over(std::move(done)); });
-  add_order_route(api, manager, "/v1/drain", [&api](sm::Manager& to, const Arguments& arguments, Done done) {
-    const auto fabric = api.snapshot()->fabric;
-    to.drain(fabric->key(resolve_link_or_switch(*fabric, arguments.required("target"))), std::move(done));
-  });
-  add_order_route(api, manager, "/v1/undrain", [&api](sm::Manager& to, const Arguments& arguments, Done done) {
-    to.undrain(resolve_drained(*api.snapshot(), arguments.required("target")), std::move(done));
-  });
+  add_order_route(
+      api, manager, "/v1/drain", {"target"}, [&api](sm::Manager& to, const Arguments& arguments, Done done) {
+        const auto fabric = api.snapshot()->fabric;
+        to.drain(fabric->key(resolve_link_or_switch(*fabric, arguments.required("target"))), std::move(done));
+      });
+  add_order_route(api, manager, "/v1/undrain", {"target"},
+                  [&api](sm::Manager& to, const Arguments& arguments, Done done) {
+                    to.undrain(resolve_drained(*api.snapshot(), arguments.required("target")), std::move(done));
+                  });
   const auto act = [&api](sm::PortAction action) {
     return [&api, action](sm::Manager& to, const Arguments& arguments, Done done) {
       const auto fabric = api.snapshot()->fabric;
       to.act_on_port(fabric->key(resolve_port(*fabric, arguments.required("port"))), action, std::move(done));
     };
   };
-  add_order_route(api, manager, "/v1/port/disable", act(sm::PortAction::Disable));
-  add_order_route(api, manager, "/v1/port/enable", act(sm::PortAction::Enable));
-  add_order_route(api, manager, "/v1/port/reset", act(sm::PortAction::Reset));
+  add_order_route(api, manager, "/v1/port/disable", {"port"}, act(sm::PortAction::Disable));
+  add_order_route(api, manager, "/v1/port/enable", {"port"}, act(sm::PortAction::Enable));
+  add_order_route(api, manager, "/v1/port/reset", {"port"}, act(sm::PortAction::Reset));
 }
 
 void add_maintenance_commands(Commands& commands) {

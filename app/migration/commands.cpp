@@ -1,9 +1,6 @@
-#include <fcntl.h>
 #include <fmt/format.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
-#include <cstring>
+#include <cstdlib>
 #include <nlohmann/json.hpp>
 #include <ostream>
 
@@ -11,6 +8,7 @@
 #include "app/config/config.h"
 #include "app/migration/migration.h"
 #include "app/migration/opensm_cache.h"
+#include "app/migration/private_file.h"
 #include "app/state_folder.h"
 #include "app/words.h"
 #include "fabric/topology_file.h"
@@ -24,26 +22,6 @@ namespace {
 constexpr const char* kImportRoute = "/v1/import";
 constexpr const char* kConfigLink = "config";
 constexpr const char* kNoConfig = "/dev/null";
-
-void refuse_to_replace(const std::filesystem::path& file) {
-  if (std::filesystem::exists(std::filesystem::symlink_status(file))) {
-    throw Error(fmt::format("{} exists. Choose another place, or add --force to replace it.", file.string()));
-  }
-}
-
-/// Whole or not at all, and private, since it may hold keys.
-void write_private_file(const std::filesystem::path& file, const std::string& text) {
-  std::string draft = file.string() + ".XXXXXX";
-  const int descriptor = mkostemp(draft.data(), O_CLOEXEC);
-  errno = descriptor < 0 ? errno : ENOSPC;  // A short write sets none.
-  const bool written = descriptor >= 0 && ::write(descriptor, text.data(), text.size()) == std::ssize(text) &&
-                       ::fsync(descriptor) == 0 && ::rename(draft.c_str(), file.c_str()) == 0;
-  const std::string problem = std::strerror(errno);
-  if (descriptor >= 0) ::close(descriptor);
-  if (written) return;
-  if (descriptor >= 0) ::unlink(draft.c_str());
-  throw Error(fmt::format("Cannot write {}: {}.", file.string(), problem));
-}
 
 void print_notes(const Invocation& call, const std::vector<std::string>& notes) {
   for (const std::string& note : notes) call.err() << "warning: " << note << '\n';
@@ -89,10 +67,10 @@ void store_opensm_cache(const Invocation& call, const sm::LedgerContents& cache)
 Exit run_import(const Invocation& call) {
   const Arguments& arguments = call.arguments();
   ImportedConfig imported = import_opensm_config(arguments.required("source"));
-  const bool to_file = arguments.has("output"), dry_run = arguments.flag("dry_run");
+  const bool to_file = arguments.text("output", "-") != "-", dry_run = arguments.flag("dry_run");
   if (call.json() && imported.holds_keys && !to_file)
     throw Error("The configuration holds keys, which are never put in JSON. Add --output FILE.");
-  if (to_file && !arguments.flag("force")) refuse_to_replace(arguments.text("output"));
+  if (to_file) check_place_for_file(arguments.text("output"), arguments.flag("force"));
 
   const std::filesystem::path folder = find_opensm_cache(arguments);
   const sm::LedgerContents cache = folder.empty() ? sm::LedgerContents{} : read_opensm_cache(folder, imported.notes);
@@ -159,7 +137,7 @@ Exit run_export(const Invocation& call) {
 
   Json result{{"folder", folder.string()}, {"files", Json::array()}, {"warnings", exported.notes}};
   for (const auto& [name, text] : exported.files) {
-    if (!arguments.flag("force")) refuse_to_replace(folder / name);
+    check_place_for_file(folder / name, arguments.flag("force"));
     result["files"].push_back(name);
   }
   std::error_code reported_below;
@@ -184,6 +162,7 @@ void serve_migration(const Services& services, const std::filesystem::path& conf
                                   disk_failing);
 
   services.api.post(kImportRoute, [ledger = services.ledger, manager = services.manager](const ApiCall& call) {
+    call.arguments().allow({});
     if (manager == nullptr)
       throw Error("This weftd runs with --no-sm, and has no ledger. Name the manager's folder with --state-dir.");
     if (manager->status().state == sm::ManagerState::Master) {

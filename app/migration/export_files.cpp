@@ -5,6 +5,7 @@
 #include "app/config/config.h"
 #include "app/migration/export_policy.h"
 #include "app/migration/migration.h"
+#include "app/words.h"
 #include "mad/asio_loop.h"
 #include "sm/keyring.h"
 #include "sm/lid_record.h"
@@ -59,7 +60,7 @@ class OpensmExporter {
   }
 
   void export_manager() {
-    if (const auto guid = parse_guid(config_.port); guid && config_.port.size() >= 16) {
+    if (const auto guid = parse_evident_guid(config_.port)) {
       option("guid", to_string(*guid));
     } else if (!config_.port.empty() && fabric_.origin()) {
       option("guid", to_string(fabric_.port(fabric_.origin()).guid));

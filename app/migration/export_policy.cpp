@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "app/migration/policy_yaml.h"
 #include "app/policy/group_values.h"
 #include "sm/lid_record.h"
 #include "sm/policy/lane_tables.h"
@@ -24,15 +25,6 @@ std::string group_flags(const sm::PlannedGroup& group) {
   return fmt::format("mtu={}, rate={}, sl={}, scope={}, Q_Key={:#x}, TClass={}, FlowLabel={}",
                      std::countr_zero(group.mtu) - 7, group.rate, group.service_level, group.scope, group.q_key,
                      group.traffic_class, group.flow_label);
-}
-
-std::string ranges_text(const std::vector<sm::IdRange>& ranges) {
-  std::vector<std::string> items;
-  items.reserve(ranges.size());
-  for (const auto [first, last] : ranges) {
-    items.push_back(first == last ? fmt::format("{:#x}", first) : fmt::format("{:#x}-{:#x}", first, last));
-  }
-  return fmt::format("{}", fmt::join(items, ", "));
 }
 
 class QosPolicyWriter {
@@ -82,8 +74,10 @@ class QosPolicyWriter {
     if (from) rules_ += fmt::format("    source: {}\n", group_name(*from));
     if (to) rules_ += fmt::format("    destination: {}\n", group_name(*to));
     if (!match.partitions.empty()) rules_ += fmt::format("    pkey: {:#x}\n", fmt::join(match.partitions, ", "));
-    if (!match.service_ids.empty()) rules_ += fmt::format("    service-id: {}\n", ranges_text(match.service_ids));
-    if (!match.qos_classes.empty()) rules_ += fmt::format("    qos-class: {}\n", ranges_text(match.qos_classes));
+    if (!match.service_ids.empty())
+      rules_ += fmt::format("    service-id: {}\n", fmt::join(range_texts(match.service_ids), ", "));
+    if (!match.qos_classes.empty())
+      rules_ += fmt::format("    qos-class: {}\n", fmt::join(range_texts(match.qos_classes), ", "));
     rules_ += fmt::format("    qos-level-name: {}\n  end-qos-match-rule\n", level);
   }
 

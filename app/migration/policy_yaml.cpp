@@ -24,15 +24,6 @@ YAML::Node list_yaml(const std::vector<std::string>& items) {
   return list;
 }
 
-YAML::Node ranges_yaml(const std::vector<sm::IdRange>& ranges) {
-  std::vector<std::string> items;
-  items.reserve(ranges.size());
-  for (const auto [first, last] : ranges) {
-    items.push_back(first == last ? fmt::format("{:#x}", first) : fmt::format("{:#x}-{:#x}", first, last));
-  }
-  return list_yaml(items);
-}
-
 /// Whether a rule could overturn the narrower one before it, which in YAML it never does.
 bool may_overturn(const sm::PortSet& later, const sm::PortSet& earlier) {
   const bool has_self = later.keywords.contains(sm::PortKeyword::Self);
@@ -103,8 +94,8 @@ YAML::Node match_yaml(const sm::TrafficMatch& match) {
   keys.reserve(match.partitions.size());
   for (const sm::PKey key : match.partitions) keys.push_back(sm::pkey_text(key));
   if (!keys.empty()) node["partition"] = list_yaml(keys);
-  if (!match.service_ids.empty()) node["service_id"] = ranges_yaml(match.service_ids);
-  if (!match.qos_classes.empty()) node["qos_class"] = ranges_yaml(match.qos_classes);
+  if (!match.service_ids.empty()) node["service_id"] = list_yaml(range_texts(match.service_ids));
+  if (!match.qos_classes.empty()) node["qos_class"] = list_yaml(range_texts(match.qos_classes));
   if (!match.either_end.empty()) node["ports"] = ports_yaml(match.either_end);
   if (!match.sources.empty()) node["from"] = ports_yaml(match.sources);
   if (!match.destinations.empty()) node["to"] = ports_yaml(match.destinations);
@@ -113,6 +104,15 @@ YAML::Node match_yaml(const sm::TrafficMatch& match) {
 }
 
 }  // namespace
+
+std::vector<std::string> range_texts(const std::vector<sm::IdRange>& ranges) {
+  std::vector<std::string> items;
+  items.reserve(ranges.size());
+  for (const auto [first, last] : ranges) {
+    items.push_back(first == last ? fmt::format("{:#x}", first) : fmt::format("{:#x}-{:#x}", first, last));
+  }
+  return items;
+}
 
 bool fits_in_yaml(const sm::Partition& partition) {
   std::array<sm::PortSet, 3> earlier;  // By membership. One GUID stands for any, so that long lists stay quick.

@@ -2,7 +2,7 @@
 
 // A policy, written as parse_policy() reads it.
 
-#include <optional>
+#include <string>
 #include <vector>
 
 #include "sm/policy/policy.h"
@@ -13,6 +13,8 @@ class Node;
 
 namespace weft::app {
 
+/// "0x7" or "0x7-0x9", as both Weft and OpenSM read them.
+std::vector<std::string> range_texts(const std::vector<sm::IdRange>& ranges);
 /// False where membership depends on the order of the rules in a way that `full` and `limited` cannot say.
 bool fits_in_yaml(const sm::Partition& partition);
 YAML::Node partitions_yaml(const std::vector<sm::Partition>& partitions);

@@ -12,8 +12,7 @@ namespace {
 
 /// The port, or for a node GUID the node alone, that a GUID or a LID stands for.
 PortRef find_by_number(const Fabric& fabric, std::string_view text) {
-  const bool hex = lower_case(text).starts_with("0x");
-  if (const auto guid = parse_guid(text); guid && (hex || text.size() >= 12)) {
+  if (const auto guid = parse_evident_guid(text)) {
     if (const PortRef port = fabric.find_port(*guid)) return port;
     if (const NodeIndex node = fabric.find_node(*guid); node != kNoNode) return {node, PortNumber{0}};
   }

@@ -21,6 +21,8 @@ struct Query {
   std::string_view path;  ///< "/v1/path"
   Json (*answer)(const sm::Snapshot& snapshot, const Arguments& arguments);
   bool needs_routes = false;
+  bool costly =
+      false;  ///< It routes or walks the whole fabric. The daemon answers one at a time, and yields to repairs.
 };
 
 /// A Query whose answer is as large as the fabric. It is written straight as text, since building and parsing a Json of

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include <cstring>
+#include <fstream>
 
 #include "fabric/types.h"
 
@@ -17,10 +18,17 @@ namespace {
 
 constexpr int kBusyMilliseconds = 2000;
 
-/// SQLITE_ERROR is what our fixed statements get when a table or column is missing.
+/// The last three are what our fixed statements get when the stored schema is not ours.
 bool means_damage(const SQLite::Exception& failure) {
   const int code = failure.getErrorCode() & 0xFF;
-  return code == SQLITE_CORRUPT || code == SQLITE_NOTADB || code == SQLITE_ERROR;
+  return code == SQLITE_CORRUPT || code == SQLITE_NOTADB || code == SQLITE_ERROR || code == SQLITE_CONSTRAINT ||
+         code == SQLITE_MISMATCH;
+}
+
+/// SQLite reports this damage as a read-only file, which no repair of the disk would end.
+bool header_forbids_writing(const std::filesystem::path& file) {
+  constexpr int kWriteVersionOffset = 18, kLatestWriteVersion = 2;
+  return std::ifstream(file, std::ios::binary).seekg(kWriteVersionOffset).get() > kLatestWriteVersion;
 }
 
 /// SQLite would create it readable by all. Its journal takes the same mode.
@@ -102,6 +110,7 @@ void StoredDatabase::set_aside() {
 // A rollback journal, not WAL: that needs to write even for reading, which a read-only folder forbids.
 void StoredDatabase::open_for_writing() {
   create_private_file(file_);
+  if (header_forbids_writing(file_)) throw SQLite::Exception("its header forbids writing", SQLITE_NOTADB);
   database_ = std::make_unique<SQLite::Database>(file_.string(), SQLite::OPEN_READWRITE, kBusyMilliseconds);
   database_->exec("PRAGMA journal_mode = TRUNCATE; PRAGMA synchronous = FULL; PRAGMA secure_delete = FAST");
 }

@@ -2,6 +2,7 @@
 
 #include <SQLiteCpp/SQLiteCpp.h>
 #include <spdlog/spdlog.h>
+#include <sqlite3.h>
 
 #include <algorithm>
 #include <condition_variable>
@@ -27,7 +28,10 @@ constexpr auto kEventWritePause = std::chrono::milliseconds(50);
 constexpr auto kEventRetryPause = std::chrono::seconds(2);
 
 StoredEvent event_from_row(SQLite::Statement& row) {
-  return {static_cast<uint64_t>(row.getColumn(0).getInt64()),
+  const int64_t id = row.getColumn(0).getInt64();
+  // Numbering goes on from the last, so that must leave room.
+  if (id < 1 || id > int64_t{1} << 62) throw SQLite::Exception("an event has an impossible number", SQLITE_CORRUPT);
+  return {static_cast<uint64_t>(id),
           {.time = mad::WallTime(mad::Duration(row.getColumn(1).getInt64())),
            .severity = static_cast<Severity>(std::clamp<int>(row.getColumn(2).getInt(), 0, raw(Severity::Error))),
            .kind = row.getColumn(3).getString(),
@@ -74,7 +78,8 @@ struct EventStore::State {
 
   void load() {
     const bool sound = database.load([this](SQLite::Database& file) {
-      SQLite::Statement rows(file, "SELECT * FROM events ORDER BY id DESC");
+      SQLite::Statement rows(
+          file, "SELECT id, time_ns, severity, kind, place, what, action, took_ns FROM events ORDER BY id DESC");
       while (events.size() < capacity && rows.executeStep()) events.push_front(event_from_row(rows));
     });
     if (!sound) events.clear();

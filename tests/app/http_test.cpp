@@ -8,6 +8,8 @@
 #include <array>
 #include <future>
 
+#include "support/paths.h"
+
 namespace weft::app {
 namespace {
 
@@ -59,6 +61,37 @@ TEST(Http, OnLoopbackAnswersOnlyToThisMachinesNames) {
 TEST(Http, DropsAClientThatNeverFinishesItsRequest) {
   const HttpServer server(ListenAddress{}, tell_path_and_trust, {.patience = std::chrono::milliseconds(20)});
   EXPECT_EQ(LoopbackClient(server, "").rest(), "");
+}
+
+TEST(Http, RefusesAClientWhileEveryConnectionAwaitsItsAnswer) {
+  std::promise<std::shared_ptr<HttpResponder>> asked;
+  const HttpServer server(
+      ListenAddress{},
+      [&](const HttpRequest&, std::shared_ptr<HttpResponder> responder) { asked.set_value(std::move(responder)); },
+      {.connections = 1});
+  const LoopbackClient first(server, "GET / HTTP/1.1\r\n\r\n");
+  const auto responder = asked.get_future().get();
+  EXPECT_THAT(LoopbackClient(server, "").rest(), ::testing::StartsWith("HTTP/1.1 503"));
+  EXPECT_TRUE(responder->connected());
+}
+
+TEST(Http, NoticesThatAWaitingClientHasGone) {
+  const testing::ScratchFolder folder;
+  std::promise<std::shared_ptr<HttpResponder>> asked;
+  const HttpServer server(folder.path() / "socket", [&](const HttpRequest&, std::shared_ptr<HttpResponder> responder) {
+    asked.set_value(std::move(responder));
+  });
+  EXPECT_THROW(http_call(folder.path() / "socket", {.method = "GET", .path = "/"}, {}, std::chrono::seconds(1)), Error);
+  const auto responder = asked.get_future().get();
+  for (int i = 0; i < 60'000 && responder->connected(); ++i) usleep(1000);
+  EXPECT_FALSE(responder->connected());
+}
+
+TEST(Http, AnswersHeadOfAStreamWithNoBody) {
+  const HttpServer server(ListenAddress{}, [](const HttpRequest&, const std::shared_ptr<HttpResponder>& responder) {
+    responder->stream("text/plain", "a piece");
+  });
+  EXPECT_THAT(LoopbackClient(server, "HEAD / HTTP/1.1\r\n\r\n").rest(), ::testing::EndsWith("\r\n\r\n"));
 }
 
 TEST(Http, DropsAFollowerThatDoesNotRead) {

@@ -6,7 +6,7 @@ import socket
 
 import pytest
 
-from lab import ROOT, run
+from lab import ROOT, free_port, run
 
 DEMO = ROOT / "etc/fabrics/demo.net"
 NOBODY = 65534
@@ -14,6 +14,10 @@ NOBODY = 65534
 SMALL = ["prlimit", "--cpu=20", *([] if "ASAN_OPTIONS" in os.environ else [f"--data={256 << 20}"])]
 
 as_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can act as another user")
+
+
+def nvme_on_loopback():
+    return f"nvme: {{listen: [{{transport: tcp, address: 127.0.0.1, port: {free_port()}}}]}}"
 
 
 def connect(daemon):

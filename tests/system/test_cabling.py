@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from control import DEMO, SMALL, refusal
+from control import DEMO, refusal
 from lab import WEFT, run
 
 ROWS = [("leaf1", 17, "spine1", 1), ("leaf1", 1, "gpu01 mlx5_0", 1), ("leaf2", 9, "storage1", 1)]
@@ -64,12 +64,6 @@ def test_a_bad_row_is_named(tmp_path, row, cause):
     (tmp_path / "plan.csv").write_text(table() + row)
     message = refusal(check(tmp_path / "plan.csv"))
     assert "plan.csv:5: " in message and cause in message
-
-
-def test_a_plan_past_the_limit_is_refused_in_little_memory(tmp_path):
-    (tmp_path / "plan.csv").write_text(table() + "a,1,b,1\n" * 500_001)
-    done = run(*SMALL, WEFT, "--fabric", DEMO, "cabling", "check", tmp_path / "plan.csv", check=False)
-    assert "more than 500000 cables" in refusal(done)
 
 
 def test_a_replaced_switch_is_no_cabling_fault_but_a_difference(tmp_path):

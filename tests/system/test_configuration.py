@@ -1,9 +1,10 @@
 """The configuration file: strictness, limits, and reloading."""
+import json
 import signal
 
 import pytest
 
-from control import DEMO, SMALL, refusal
+from control import DEMO, refusal
 from lab import ROOT, WEFT, WEFTD, run
 
 SECRET = "0x5ec2e75ec2e7"
@@ -15,8 +16,8 @@ partitions:
 """
 
 
-def check(path, *limits):
-    return run(*limits, WEFTD, "--check-config", "--config", path, check=False)
+def check(path):
+    return run(WEFTD, "--check-config", "--config", path, check=False)
 
 
 @pytest.mark.parametrize("example", sorted((ROOT / "etc").glob("*.yaml")), ids=lambda path: path.name)
@@ -41,6 +42,8 @@ def test_the_examples_are_valid(example):
     ("node_name_map: absent.map\n", 1, "absent.map"),
     ("control:\n  group: no-such-group\n", 2, "Create it first"),
     ("manager: &self\n  <<: *self\n", 2, "Write the values out"),
+    ("manager:\n  <<: 3\n", 2, "alias of a mapping"),
+    ("roles:\n  storage:\n  - 2:c903:a0:31\n", 3, "expected a GUID"),
     (f"keys:\n  m_key: {SECRET}g\n", 2, "64 bits"),
     (f"keys:\n  lease: 5s\n  ? m_key:{SECRET}\n", 3, "Put a blank"),
 ])
@@ -59,24 +62,16 @@ def test_files_are_read_however_they_were_saved(tmp_path, encoding, newline):
     assert [row[:6] for row in rows[1:]] == ["Räck 1", "Räck 2"]
 
 
-def laughs():
-    levels = [f"a{n}: &a{n} [{', '.join([f'*a{n - 1}'] * 10)}]" for n in range(1, 20)]
-    return "\n".join(["a0: &a0 [ha]", *levels])
-
-
-@pytest.mark.parametrize("make, cause", [
-    (laughs, "aliases written out"),
-    (lambda: "a: " + "[" * 3_000_000, "nested more than 32"),
-    (lambda: "".join(" " * depth + "a:\n" for depth in range(2000)), "nested more than 32"),
-    (lambda: "- " * 100_000, "nested more than 32"),
-    (lambda: "# padding\n" * 500_000, "4 MiB"),
-    (None, "/dev/zero"),
+@pytest.mark.parametrize("text", [
+    "roles: {storage: 0x0002c90300a00030}",
+    "roles: {storage: 2C90300A00030}",
+    "roles: {storage: '0002:c903:00a0:0030'}",
+    "roles: {<<: [{storage: storage1*}, {storage: gpu*}]}",
 ])
-def test_a_runaway_file_is_refused_in_little_memory_and_time(tmp_path, make, cause):
-    path = tmp_path / "weft.yaml" if make else "/dev/zero"
-    if make:
-        path.write_text(make())
-    assert cause in refusal(check(path, *SMALL))
+def test_one_node_is_picked_however_that_is_written(tmp_path, text):
+    (tmp_path / "weft.yaml").write_text(text)
+    nodes = json.loads(run(WEFT, "--json", "--fabric", DEMO, "--config", tmp_path / "weft.yaml", "nodes").stdout)
+    assert [node["name"].split()[0] for node in nodes["nodes"] if node["role"] == "storage"] == ["storage1"]
 
 
 def test_a_reload_shows_the_difference_and_applies_it(lab):

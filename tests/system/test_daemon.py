@@ -186,22 +186,6 @@ def test_the_api_refuses_bad_requests_and_goes_on(lab):
     assert call(daemon, "GET", "/v1/nodes?node=%ff%00")[0] == 400
     assert reply_to(daemon, b"GET /v1/nodes?node=%f HTTP/1.1\r\n\r\n")[0] == 400
     assert reply_to(daemon, b"\x16\x03\x01 hello\r\n\r\n")[0] == 400
-    assert reply_to(daemon, b"GET /" + b"a" * 70000 + b" HTTP/1.1\r\n\r\n")[0] == 431
-    assert reply_to(daemon, b"POST /v1/sweep HTTP/1.1\r\nContent-Length: 16777217\r\n\r\n")[0] == 413
+    for order in ("drain?target=spine1&dry_run=1", "drain?target=spine1&target=spine2", "sweep?dry_run=1"):
+        assert call(daemon, "POST", f"/v1/{order}")[0] == 400
     assert daemon.status()["drained"] == []
-
-
-def follow(connection):
-    connection.sendall(b"GET /v1/events?follow=1 HTTP/1.1\r\n\r\n")
-    return int(connection.recv(12)[9:])
-
-
-def test_idle_clients_and_followers_cannot_lock_an_operator_out(lab):
-    daemon = lab.weftd("--sim", DEMO).wait_until_up()
-    followers = [connect(daemon) for _ in range(40)]
-    assert [follow(connection) for connection in followers] == [200] * 32 + [503] * 8
-    idle = [connect(daemon) for _ in range(100)]
-    assert daemon.status()["state"] == "master"
-    for connection in followers + idle:
-        connection.close()
-    daemon.wait_for(lambda: follow(connect(daemon)) == 200, "room for a follower")

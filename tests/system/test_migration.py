@@ -1,5 +1,6 @@
 """From OpenSM to Weft and back."""
 import json
+import os
 import re
 
 import pytest
@@ -223,3 +224,11 @@ def test_an_import_replaces_no_file_shows_no_key_and_has_a_dry_run(lab):
     exported = run(WEFT, "--state-dir", lab.folder / "state", "export", "opensm", cwd=lab.folder)
     assert "Only LIDs and keys" in exported.stderr
     assert (lab.folder / "opensm/guid2lid").read_text() == (lab.folder / "guid2lid").read_text()
+
+
+def test_even_a_forced_import_replaces_only_an_ordinary_file(lab):
+    (lab.folder / "opensm.conf").write_text("lmc 1\n")
+    os.mkfifo(pipe := lab.folder / "pipe")
+    assert "not an ordinary file" in import_opensm(lab, lab.folder, "--force", "-o", pipe, check=False).stderr
+    assert pipe.is_fifo()
+    assert "lmc: 1" in import_opensm(lab, lab.folder, "-o", "-", cwd=lab.folder).stdout

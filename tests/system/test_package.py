@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from control import in_private_machine
+from control import as_root, in_private_machine
 from lab import BUILD, ROOT, run
 
 # The places given after the prefix are hidden.
@@ -51,6 +51,27 @@ def test_installing_starts_and_enables_nothing(root):
     assert list(root.rglob("*.wants")) == []
     configuration = (root / "DEBIAN/conffiles").read_text().strip()
     run(root / "usr/bin/weftd", "--check-config", "--config", f"{root}{configuration}")
+
+
+@as_root
+def test_dpkg_keeps_settings_through_an_upgrade_and_the_state_through_a_purge(package, tmp_path):
+    (tmp_path / "var/lib/dpkg/updates").mkdir(parents=True)
+    (tmp_path / "var/lib/dpkg/status").touch()
+
+    def dpkg(*words):
+        run("dpkg", f"--root={tmp_path}", f"--log={tmp_path}/log", "--force-depends,script-chrootless", *words)
+    dpkg("--install", package)
+    settings, ledger = tmp_path / "etc/weft/weft.yaml", tmp_path / "var/lib/weft/ledger.db"
+    enabled = tmp_path / "etc/systemd/system/multi-user.target.wants/weftd@mlx5_0:1.service"
+    assert settings.exists() and not enabled.parent.exists()
+    for file in (settings, ledger, enabled):
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text("ours")
+    dpkg("--install", package)
+    dpkg("--remove", "weft")
+    assert settings.read_text() == "ours" and enabled.exists() and not (tmp_path / "usr/bin/weftd").exists()
+    dpkg("--purge", "weft")
+    assert ledger.exists() and not settings.exists() and not enabled.exists()
 
 
 @pytest.mark.parametrize("unit", ["weftd", "weftd@"])

@@ -1,6 +1,7 @@
 """The state folder of a whole daemon, through crashes and failing disks."""
 import os
 import random
+import re
 import resource
 import shutil
 import sqlite3
@@ -9,7 +10,8 @@ from contextlib import closing
 
 import pytest
 
-from lab import ROOT, run
+from control import DEMO, in_private_machine, nvme_on_loopback
+from lab import ROOT, WEFT, WEFTD, run
 from stock_tools import hosts_in, is_master, lids, pkeys
 
 
@@ -90,6 +92,17 @@ def test_repairs_go_on_under_an_alarm_while_the_disk_fails(lab, fabric, set_disk
     assert daemon.json("events", "--kind", "link_down")["events"]
 
 
+def test_a_disk_that_is_really_full_loses_nothing_and_lets_a_daemon_start():
+    script = '''
+        weft=$1 weftd=$2 fabric=$3; export WEFT_STATE_DIR=/var/lib/weft; mount -o remount,size=1m /var/lib
+        start() { "$weftd" --sim "$fabric" & until "$weft" path gpu01 storage2 >&2; do kill -0 $!; sleep 0.05; done; }
+        start; "$weft" drain spine1
+        cat /dev/zero >/var/lib/filler || "$weft" drain spine2 2>&1 || kill -KILL $!; wait
+        start; "$weft" status'''
+    output = in_private_machine(script, WEFT, WEFTD, DEMO)
+    assert "not stored" in output and "disk is full" in output and re.search(r"^Drained +spine1$", output, re.M)
+
+
 def test_a_daemon_starts_in_a_read_only_folder_and_manages_from_what_is_stored(lab, fabric):
     daemon = up(lab.weftd(on=BoundByModes(fabric)))
     daemon.cli("drain", "leaf001:3")
@@ -129,6 +142,23 @@ def test_a_second_daemon_and_a_newer_format_are_refused(lab):
     newer = run(*daemon.command, check=False)
     assert newer.returncode == 2 and "from a newer Weft" in newer.stderr
     assert (daemon.state_dir / "ledger.db").read_bytes() == stored
+
+
+def format_of(file):
+    with closing(sqlite3.connect(f"file:{file}?immutable=1", uri=True)) as database:
+        return database.execute("PRAGMA user_version").fetchone()[0]
+
+
+def test_every_format_up_to_the_present_one_has_a_stored_example(lab):
+    daemon = up(lab.weftd("--sim", DEMO, config=nvme_on_loopback()))
+    daemon.cli("nvme", "add", "nqn.2026-01.org.example:a", "-t", "tcp", "-a", "192.0.2.1")
+    daemon.stop()
+    examples = {"ledger.db": "system/stored/format-{}/ledger.db", "events.db": "system/stored/format-{}/events.db",
+                "nvme.db": "discovery/format-{}.db"}
+    assert {file.name for file in daemon.state_dir.glob("*.db")} == set(examples)
+    for name, example in examples.items():
+        versions = list(range(1, format_of(daemon.state_dir / name) + 1))
+        assert versions and [format_of(ROOT / "tests" / example.format(version)) for version in versions] == versions
 
 
 def test_a_folder_in_format_1_is_still_understood(lab, fabric):

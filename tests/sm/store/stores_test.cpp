@@ -201,6 +201,28 @@ TEST_F(StoredState, DamagedEventsAreSetAside) {
   EXPECT_EQ(store.add({}).id, 1U);
 }
 
+TEST_F(StoredState, EventsWithAnotherSchemaOrAnImpossibleNumberAreSetAside) {
+  for (const char* damage : {"ALTER TABLE events DROP COLUMN took_ns", "UPDATE events SET id = -1"}) {
+    sm::EventStore(events).add({.kind = "a"});
+    SQLite::Database(events.string(), SQLite::OPEN_READWRITE).exec(damage);
+    EXPECT_THAT(sm::EventStore(events).notice(), HasSubstr("set aside")) << damage;
+  }
+}
+
+TEST_F(StoredState, NoDamageToTheHeaderStopsWritingForGood) {
+  sm::SqliteLedgerStore(file).write({{"s", "old", "1"}});
+  const std::string sound = bytes_of(file);
+  for (size_t place = 0; place < 100; ++place) {
+    if (place >= 60 && place < 64) continue;  // The format's version, which would then be a newer one.
+    std::string damaged = sound;
+    damaged[place] = static_cast<char>(damaged[place] ^ 4);
+    std::ofstream(file, std::ios::binary) << damaged;
+    sm::SqliteLedgerStore store(file);
+    ASSERT_NO_THROW(store.write({{"s", "new", "2"}})) << place;
+    ASSERT_EQ(stored()["s"].size(), store.notice().empty() ? 2U : 1U) << place;
+  }
+}
+
 TEST(FullDisk, RepairsGoOnUnderAnAlarmAndNothingUnstoredIsPromised) {
   Rig rig("tree2 4");
   const PortKey late = rig.network.fabric()->key(rig.network.fabric()->endpoints().back());

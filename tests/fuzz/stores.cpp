@@ -1,0 +1,97 @@
+// What is in the state folder: each database as bytes, and the ledger's entries, which a peer may also send.
+
+#include <fstream>
+#include <sstream>
+
+#include "discovery/store.h"
+#include "fabric/text_file.h"
+#include "fuzz/target.h"
+#include "sm/rig.h"
+#include "sm/store/event_store.h"
+#include "sm/store/sqlite_ledger.h"
+
+namespace weft::fuzz {
+namespace {
+
+using DatabaseUse = void (*)(const std::filesystem::path&);
+
+void expect_of_store(bool holds, const char* otherwise) {
+  if (!holds) throw std::logic_error(otherwise);
+}
+
+/// Whatever the file holds, only a newer format may stop the daemon, and what is written next must last.
+Target database_target(std::string name, DatabaseUse use, const std::string& example) {
+  const auto run = [use](Input input) {
+    const auto refused = [](const std::exception& error) {
+      expect_of_store(std::string_view(error.what()).find(" reads up to ") != std::string_view::npos, error.what());
+    };
+    std::filesystem::remove_all(scratch_folder() / "state");
+    std::filesystem::create_directory(scratch_folder() / "state");
+    try {
+      use(write_scratch_file("state/stored.db", input.rest()));
+    } catch (const Error& error) {
+      refused(error);
+    } catch (const discovery::Error& error) {
+      refused(error);
+    }
+  };
+  std::ostringstream seed;
+  seed << std::ifstream(project_file(example), std::ios::binary).rdbuf();
+  return {std::move(name), run, {seed.str()}};
+}
+
+void use_ledger(const std::filesystem::path& file) {
+  sm::SqliteLedgerStore store(file);
+  store.write({{"section", "key", "value"}});
+  expect_of_store(sm::SqliteLedgerStore(file).load() == store.load(), "the ledger differs from what was acknowledged");
+}
+
+void use_events(const std::filesystem::path& file) {
+  const uint64_t id = sm::EventStore(file).add({.kind = "new"}).id;
+  expect_of_store(sm::EventStore(file).find({.after_id = id - 1}).size() == 1, "the new event is lost");
+}
+
+void use_nvme_store(const std::filesystem::path& file) {
+  std::string trouble;
+  discovery::Store(file).load(trouble);
+}
+
+/// Lines of a section, a key and a value, between tabs.
+void manage_from_entries(Input input) {
+  const auto disk = std::make_shared<testing::MemoryStore>();
+  for (const std::string_view line : split_lines(input.rest())) {
+    std::istringstream fields{std::string(line)};
+    std::string section, key;
+    std::getline(std::getline(fields, section, '\t'), key, '\t');
+    std::getline(fields, disk->contents[section][key]);
+  }
+  testing::Rig rig("tree2 4");
+  rig.start({}, {}, disk);
+  rig.settle(std::chrono::seconds(10));
+}
+
+/// All that a manager of the same fabric stores, and the sections that only trouble fills.
+std::string entries_seed() {
+  testing::Rig rig("tree2 4");
+  std::string text;
+  for (const auto& [section, entries] : rig.bring_up().store->contents) {
+    for (const auto& [key, value] : entries) text += fmt::format("{}\t{}\t{}\n", section, key, value);
+  }
+  return text + fmt::format(
+                    "drained\t{0}:1\tspine\nheld_links\t{0}:2\t3 4000000000\nneighbours\t{0}:1\t{1}\n"
+                    "inherited_keys\t{1}\t1234\nkey_history\t1\t1234\npkey_slots\t{1}\t7fff 20\n"
+                    "alias_guids\t{1}:1\t0x99\nmulticast_trees\ttop\t0xc001\n",
+                    to_string(rig.node("spine")),
+                    to_string(rig.network.fabric()->port(rig.network.fabric()->endpoints().back()).guid));
+}
+
+}  // namespace
+
+void add_store_targets(Targets& targets) {
+  targets.push_back(database_target("ledger-db", use_ledger, "tests/system/stored/format-1/ledger.db"));
+  targets.push_back(database_target("events-db", use_events, "tests/system/stored/format-1/events.db"));
+  targets.push_back(database_target("nvme-db", use_nvme_store, "tests/discovery/format-1.db"));
+  targets.push_back({"ledger-entries", manage_from_entries, {entries_seed()}});
+}
+
+}  // namespace weft::fuzz
