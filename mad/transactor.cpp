@@ -185,6 +185,7 @@ class Transactor::Engine {
       request.path.address(smp);
     } else {
       to.lid = request.lid;
+      to.pkey_index = request.pkey_index;
       to.queue_pair = request.management_class == Class::LidRouted ? 0 : 1;
     }
     // The transport reports timeouts, but not every failed send, so this deadline stands behind it.

@@ -33,6 +33,7 @@ struct Request {
   DirectedPath path;  ///< For Class::Directed.
   Lid lid = kNoLid;   ///< For the other classes.
   uint64_t m_key = 0;
+  uint16_t pkey_index = 0;  ///< For the classes of QP1.
   Attribute data{};
   int retries = -1;  ///< -1 is the transactor's setting.
   std::function<void(const Reply&)> on_reply;

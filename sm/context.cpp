@@ -30,9 +30,4 @@ std::string list_some(const std::vector<std::string>& names, size_t most) {
   return names.size() > most ? fmt::format("{} and {} more", list, names.size() - most) : list;
 }
 
-std::string count_of(size_t count, std::string_view one, std::string_view many) {
-  if (count == 1) return fmt::format("1 {}", one);
-  return many.empty() ? fmt::format("{} {}s", count, one) : fmt::format("{} {}", count, many);
-}
-
 }  // namespace weft::sm

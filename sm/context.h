@@ -34,7 +34,5 @@ struct Context {
 
 /// "a, b, c and 7 more".
 std::string list_some(const std::vector<std::string>& names, size_t most = 5);
-/// "1 block", "2 blocks".
-std::string count_of(size_t count, std::string_view one, std::string_view many = "");
 
 }  // namespace weft::sm

@@ -158,7 +158,8 @@ bool Election::hear(const mad::Attribute& info, Guid expected) {
   return true;
 }
 
-/// The port's own agent answers even when its manager does not. A sweep confirms whatever this suggests.
+/// The port's own agent answers even when its manager does not, and the switch before it even when its host is dead.
+/// A sweep confirms whatever this suggests.
 void Election::look_for_evidence(mad::Batch& batch, PortKey port) {
   const SurveyedNode* node = context_.survey.find(port.node);
   mad::Request request{.attribute = mad::attribute::kPortInfo, .modifier = raw(port.port), .retries = kPollRetries};
@@ -167,14 +168,21 @@ void Election::look_for_evidence(mad::Batch& batch, PortKey port) {
     const SurveyedNode* asked = context_.survey.find(port.node);
     if (asked == nullptr || (reply.ok() && (mad::get(reply.data, IB_PORT_CAPMASK_F) & capability::kIsManager) != 0))
       return;
-    if (reply.ok() || asked->model.answering) {
-      context_.agenda.request().ports.insert(port);
-    } else if (const SurveyedPort& cable = asked->port(asked->is_switch() ? asked->entry : port.port);
-               cable.peer != nullptr && cable.peer->model.answering && state != ManagerState::Master) {
-      context_.agenda.request().switches.insert(cable.peer->guid());
-    }
+    if (reply.ok() || asked->model.answering) context_.agenda.request().ports.insert(port);
   };
   batch.add(port.node, std::move(request));
+  const SurveyedPort& cable = node->port(node->is_switch() ? node->entry : port.port);
+  if (cable.peer != nullptr && cable.peer->model.answering && state != ManagerState::Master) {
+    context_.agenda.request().ports.insert({cable.peer->guid(), cable.peer_port});
+  }
+}
+
+bool Election::predecessor_unseen() const {
+  std::set<Lid> named = context_.survey.named_managers();
+  for (const SurveyedNode* node : context_.survey.nodes()) {
+    for (const Port& port : node->model.ports) named.erase(port.lid);
+  }
+  return !named.empty();
 }
 
 /// Whether running ports name this LID as their manager's.

@@ -35,6 +35,8 @@ class Election {
   bool has_strangers() const;
   /// The highest state claimed by the managers that have just asked about this one and are not in the survey yet.
   std::optional<ManagerState> unplaced_caller() const;
+  /// Whether a switch names a manager whose port is not in the survey. That one may be cut off, and alive.
+  bool predecessor_unseen() const;
   bool has_met_others() const { return has_met_others_; }
   mad::Task send(Control control, Guid to, bool& accepted);
   /// Makes a master look at this port again, as OpenSM needs before it hands over.

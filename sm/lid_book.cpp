@@ -148,7 +148,7 @@ void LidBook::keep_known(std::vector<Endpoint*>& waiting, const Survey& survey, 
   std::erase_if(waiting, [](const Endpoint* endpoint) { return endpoint->entry != nullptr; });
 }
 
-void LidBook::make_new(std::vector<Endpoint*>& waiting, const Survey& survey, Outcome& outcome) {
+void LidBook::make_new(std::vector<Endpoint*>& waiting, Survey& survey, Outcome& outcome) {
   if (waiting.empty()) return;
   size_t needed = 0;
   for (const Endpoint* endpoint : waiting) {
@@ -170,12 +170,17 @@ void LidBook::make_new(std::vector<Endpoint*>& waiting, const Survey& survey, Ou
     return std::tuple(since == 0, since, port);
   });
 
+  // A manager that is cut off still has its LID. If this one took it, neither could tell that the other had written.
+  const std::set<Lid> managers = survey.named_managers();
+  const auto available = [&](uint32_t lid, const Endpoint& endpoint) {
+    const bool own = PortKey{endpoint.node->guid(), endpoint.number} == survey.own_port();
+    return lid != 0 && free_for({}, static_cast<Lid>(lid), endpoint.lmc, false) &&
+           !(own && managers.contains(static_cast<Lid>(lid)));
+  };
   std::array<uint32_t, 8> next_free{};  // By LMC.
   for (Endpoint* endpoint : waiting) {
     uint32_t& next = next_free[endpoint->lmc];
-    while (next < limit_ && (next == 0 || !free_for({}, static_cast<Lid>(next), endpoint->lmc, false))) {
-      next += lids_of(endpoint->lmc);
-    }
+    while (next < limit_ && !available(next, *endpoint)) next += lids_of(endpoint->lmc);
     const Lid lid =
         fits(static_cast<Lid>(next), endpoint->lmc) ? static_cast<Lid>(next) : reclaim(endpoint->lmc, absent);
     if (lid == kNoLid) {

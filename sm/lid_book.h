@@ -56,7 +56,7 @@ class LidBook {
   std::vector<Endpoint> list_endpoints(Survey& survey, uint8_t host_lmc);
   void limit_to_tables(Survey& survey, const std::vector<Endpoint>& endpoints, Outcome& outcome);
   void keep_known(std::vector<Endpoint*>& waiting, const Survey& survey, Outcome& outcome);
-  void make_new(std::vector<Endpoint*>& waiting, const Survey& survey, Outcome& outcome);
+  void make_new(std::vector<Endpoint*>& waiting, Survey& survey, Outcome& outcome);
   bool fits(Lid lid, uint8_t lmc) const;
   /// Whether the range is free for `port`, counting the LIDs of absent ports as free or not.
   bool free_for(Guid port, Lid lid, uint8_t lmc, bool may_evict) const;

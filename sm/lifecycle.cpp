@@ -100,7 +100,6 @@ void Lifecycle::move_to(ManagerState state, std::string why) {
 void Lifecycle::enter(ManagerState state, const std::string& why) {
   // What a candidate has just read still holds, unless another manager may have written meanwhile.
   const bool fresh = election.state == ManagerState::Discovering && !sweeping_ && !election.has_met_others();
-  if (master) cut_off_at_ = state == ManagerState::Discovering ? std::optional(context.loop.now()) : std::nullopt;
   activity_ = {};
   master.reset();
   context.survey.retrace();  // A sweep that is cut short leaves paths half made.

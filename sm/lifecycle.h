@@ -80,8 +80,7 @@ class Lifecycle {
   uint64_t generation_ = 0;
   std::optional<PeerManager> last_master_;
   std::optional<mad::TimePoint> waiting_since_, rival_since_;
-  std::optional<mad::TimePoint> cut_off_at_;  // When it last stopped being master for want of a link.
-  mad::TimePoint next_nudge_, next_handover_, next_fresh_start_;
+  mad::TimePoint next_nudge_, next_handover_;
   std::pair<Guid, mad::TimePoint> last_handover_;  // The last that was received: from whom, and when.
   std::vector<Manager::Done> view_waiters_;
   mutable std::mutex snapshot_mutex_;

@@ -86,10 +86,6 @@ void Lifecycle::decide_as_standby() {
   if (other) {
     waiting_since_.reset();
     last_master_ = *other;
-    // The last Sets of our term may have landed after the new master's. A handover makes it read everything again.
-    if (const auto cut_off = std::exchange(cut_off_at_, {}); cut_off && now - *cut_off < kRivalPatience) {
-      begin(notifying_, notify(Control::Handover, other->guid));
-    }
     if (!election.outranks_us(*other) && !election.resting && other->key_matches && now >= next_nudge_) {
       next_nudge_ = now + kNudgeInterval;
       election.nudge(*other);
@@ -137,8 +133,7 @@ bool Lifecycle::stands_alone() {
     move_to(ManagerState::Master, "the other master has given way, and may have changed anything");
     return false;
   }
-  if (std::exchange(context.survey.overwritten, false) && now >= next_fresh_start_) {
-    next_fresh_start_ = now + kRivalPatience;
+  if (context.survey.overwritten) {
     move_to(ManagerState::Master, "another manager has written to a switch, and may have changed anything");
     return false;
   }

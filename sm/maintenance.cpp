@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "fabric/words.h"
 #include "mad/fields.h"
 #include "routing/connectivity.h"
 
@@ -22,7 +23,7 @@ std::string name_hosts(const Fabric& fabric, const std::vector<PortRef>& hosts) 
   std::vector<std::string> names;
   names.reserve(hosts.size());
   for (const PortRef host : hosts) names.push_back(fabric.name(host.node));
-  return fmt::format("{} ({})", count_of(hosts.size(), "host"), list_some(names, 3));
+  return fmt::format("{} ({})", counted(hosts.size(), "host"), list_some(names, 3));
 }
 
 CommandResult not_in_subnet(PortKey target) {

@@ -48,6 +48,7 @@ Master::Master(Context& context, Election& election, Hooks hooks)
       administrator_(context.transactor, context.survey, context.ledger, context.settings.administration,
                      context.events),
       patrol_(context),
+      roll_call_(context),
       traps_(
           context, [this] { patrol_.hurry(); },
           [this](Guid guid) {
@@ -83,16 +84,23 @@ Master::~Master() {
 }
 
 mad::Task Master::run() {
+  if (election_.predecessor_unseen()) {
+    context_.agenda.request().everything = true;
+    co_await mad::sleep_for(context_.loop, write_lease(context_.transactor));
+  }
   for (;;) {
     co_await context_.agenda.wait();
     in_pass_ = true;
     Pass pass{.began = context_.agenda.since(), .outdated = {planned_, routes_, policy_, published_}};
     const size_t commands = commands_.size();
+    roll_call_.begin_pass(pass.began, !last_pass_complete_);
     co_await observe();
     if (!hooks_.alone()) {
+      last_pass_complete_ = false;
       reconcile_after(kRetryAfter);
     } else if (commands > 0 || reconciled_version_ != context_.survey.version()) {
       co_await reconcile(pass);
+      last_pass_complete_ = pass.complete;
       report(pass, commands);
       patrol_.start();
     }
@@ -240,10 +248,12 @@ mad::Task Master::apply(Pass& pass) {
                         policy_.get());
 
   // A step that fails ends the pass. This manager may be cut off and replaced, so it reads before it writes again.
-  co_await ports.write_addresses();
+  co_await roll_call_.confirm();
+  const auto unhindered = [&] { return !roll_call_.failed() && !ports.failed(); };
+  if (unhindered()) co_await ports.write_addresses();
   // A node that reboots from here on is back in Init, so it cannot be activated without its P_Keys and tables.
-  if (!ports.failed()) co_await ports.arm();
-  bool going_on = !ports.failed();
+  if (unhindered()) co_await ports.arm();
+  bool going_on = unhindered();
   if (going_on) {
     std::optional<std::vector<NodeIndex>> changed = context_.survey.take_edited();
     if (std::exchange(settings_are_new_, false)) changed.reset();
@@ -255,8 +265,9 @@ mad::Task Master::apply(Pass& pass) {
   pass.blocks = tables.blocks_written();
   pass.switches = tables.switches_written();
   // A host must find the SA ready for it the moment that its port is Active.
-  if (pass.complete && ports.hosts_to_activate()) {
+  if (pass.complete && ports.hosts_to_admit()) {
     publish(pass, LidView::Planned);
+    co_await ports.renumber_hosts();
     co_await ports.activate_hosts();
   }
   publish(pass, LidView::Applied);
@@ -288,6 +299,8 @@ void Master::reconcile_after(mad::Duration delay) {
 mad::Task Master::write_tables(Pass& pass, TableWriter& tables, PortWriter& ports) {
   size_t size = 0;
   for (const TableRow& row : pass.routes->tables.rows) size = std::max(size, row ? row->size() : 0);
+  co_await roll_call_.confirm();
+  if (roll_call_.failed()) co_return;
   co_await tables.make_room(highest_lid(pass.problem), size);
   if (tables.failed()) co_return;
 
@@ -311,15 +324,25 @@ mad::Task Master::write_tables(Pass& pass, TableWriter& tables, PortWriter& port
                   "withdrawing some routes until their replacements are written");
   }
 
-  size_t wave = 0;
-  for (; wave < update->waves_before_activation && !tables.failed(); ++wave) co_await tables.write(update->waves[wave]);
+  const std::span<const routing::Wave> waves = update->waves;
+  const std::span<const routing::Wave> onto_new_cables = waves.subspan(update->waves_before_activation);
+  co_await write_waves(waves.first(update->waves_before_activation), tables);
+  if (roll_call_.failed()) co_return;
   co_await tables.start_new_switches();
   if (tables.failed()) co_return;
   co_await ports.activate_switch_links();
-  // The remaining waves move traffic onto the new cables.
-  if (wave < update->waves.size() && ports.switch_link_missing()) co_return;
-  for (; wave < update->waves.size() && !tables.failed(); ++wave) co_await tables.write(update->waves[wave]);
-  pass.complete = !tables.failed();
+  if (!onto_new_cables.empty() && ports.switch_link_missing()) co_return;
+  co_await write_waves(onto_new_cables, tables);
+  pass.complete = !tables.failed() && !roll_call_.failed();
+}
+
+mad::Task Master::write_waves(std::span<const routing::Wave> waves, TableWriter& tables) {
+  for (const routing::Wave& wave : waves) {
+    co_await roll_call_.confirm();
+    if (roll_call_.failed()) break;
+    co_await tables.write(wave);
+    if (tables.failed()) break;
+  }
 }
 
 /// `view` is Planned only when every step so far has worked, and spares freezing the survey again.

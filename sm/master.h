@@ -13,6 +13,7 @@
 #include "sm/maintenance.h"
 #include "sm/patrol.h"
 #include "sm/policy/policy_writer.h"
+#include "sm/roll_call.h"
 #include "sm/sa/administrator.h"
 #include "sm/traps.h"
 
@@ -72,6 +73,7 @@ class Master {
   void frame_problem(Pass& pass);
   mad::Task plan(Pass& pass);
   mad::Task apply(Pass& pass);
+  mad::Task write_waves(std::span<const routing::Wave> waves, TableWriter& tables);
   mad::Task write_tables(Pass& pass, TableWriter& tables, PortWriter& ports);
   void publish(const Pass& pass, LidView view);
   void damp_flaps(size_t first_change);
@@ -87,6 +89,7 @@ class Master {
   PolicyWriter policy_writer_;
   sa::Administrator administrator_;
   Patrol patrol_;
+  RollCall roll_call_;
   TrapHandler traps_;
 
   Sweep* sweep_ = nullptr;  // While one runs.
@@ -101,6 +104,7 @@ class Master {
   bool settings_are_new_ = true;
   bool ready_ = false;
   bool in_pass_ = false;
+  bool last_pass_complete_ = true;
   std::vector<Command> commands_;
   std::shared_ptr<bool> alive_ = std::make_shared<bool>();
   mad::Timer release_timer_;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "fabric/words.h"
 #include "sm/master.h"
 #include "sm/narrator.h"
 
@@ -14,7 +15,7 @@ constexpr int kPassesForACommand = 5;
 
 std::string describe_writes(size_t blocks, size_t switches, bool disruptive) {
   if (blocks == 0) return "no route changed";
-  return fmt::format("wrote {} on {}{}", count_of(blocks, "table block"), count_of(switches, "switch", "switches"),
+  return fmt::format("wrote {} on {}{}", counted(blocks, "table block"), counted(switches, "switch"),
                      disruptive ? ", withdrawing some working routes on the way" : "");
 }
 
@@ -81,11 +82,10 @@ void Master::report(const Pass& pass, size_t commands) {
 
   if (!ready_ && pass.complete) {
     ready_ = true;
-    context_.tell(
-        Severity::Info, "subnet_up", "",
-        fmt::format("the subnet is up, with {} and {}", count_of(planned_->switch_count(), "switch", "switches"),
-                    count_of(planned_->endpoints().size() - planned_->switch_count(), "adapter port")),
-        action, took);
+    context_.tell(Severity::Info, "subnet_up", "",
+                  fmt::format("the subnet is up, with {} and {}", counted(planned_->switch_count(), "switch"),
+                              counted(planned_->endpoints().size() - planned_->switch_count(), "adapter port")),
+                  action, took);
   }
   survey.quiet = !ready_;
   std::vector<Change> changes = std::exchange(survey.changes, {});

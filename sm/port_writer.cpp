@@ -57,7 +57,8 @@ bool PortWriter::has_work(const SurveyedNode& node) const {
 
 mad::Task PortWriter::write_addresses() {
   return write_each(Write::Address, [this](SurveyedNode& node, PortNumber number) {
-    return is_endpoint(node, number) && node.port(number).assigned_lid != kNoLid && needs_address(node, number);
+    return is_endpoint(node, number) && node.port(number).assigned_lid != kNoLid && !must_renumber(node, number) &&
+           needs_address(node, number);
   });
 }
 
@@ -77,6 +78,8 @@ mad::Task PortWriter::activate_switch_links() {
   return write_each(Write::Activate, [this](SurveyedNode& node, PortNumber n) { return can_activate(node, n, false); });
 }
 
+mad::Task PortWriter::renumber_hosts() { return write_each(Write::Announce, must_renumber); }
+
 mad::Task PortWriter::activate_hosts() {
   return write_each(Write::Activate, [this](SurveyedNode& node, PortNumber n) { return can_activate(node, n, true); });
 }
@@ -86,10 +89,11 @@ mad::Task PortWriter::announce() {
                     [](SurveyedNode& node, PortNumber number) { return node.port(number).owes_reregistration; });
 }
 
-bool PortWriter::hosts_to_activate() const {
+bool PortWriter::hosts_to_admit() const {
   return std::ranges::any_of(nodes_, [this](const SurveyedNode* node) {
-    return std::ranges::any_of(node->model.ports,
-                               [&](const Port& port) { return can_activate(*node, port.number, true); });
+    return std::ranges::any_of(node->model.ports, [&](const Port& port) {
+      return can_activate(*node, port.number, true) || must_renumber(*node, port.number);
+    });
   });
 }
 
@@ -103,6 +107,13 @@ bool PortWriter::switch_link_missing() const {
     }
   }
   return false;
+}
+
+bool PortWriter::must_renumber(const SurveyedNode& node, PortNumber number) {
+  const Port& held = node.model.port(number);
+  const SurveyedPort& port = node.port(number);
+  return !node.is_switch() && held.state == PortState::Active && port.assigned_lid != kNoLid &&
+         (held.lid != port.assigned_lid || held.lmc != port.assigned_lmc);
 }
 
 bool PortWriter::in_plan(const SurveyedNode& node, PortNumber number) const {
@@ -192,8 +203,9 @@ mad::Task PortWriter::write_each(Write write, Choice wanted) {
     if (chosen.empty()) continue;
     batch.add_each(node->guid(),
                    [this, node, write, &batch, left = std::exchange(chosen, {})](mad::Request& request) mutable {
-                     failed_ |= !context_.may_write;
-                     if (left.empty() || !context_.may_write || ignored_us_.contains(node->guid())) return false;
+                     cut_short_ |= !context_.may_write;
+                     failed_ |= cut_short_;
+                     if (left.empty() || cut_short_ || ignored_us_.contains(node->guid())) return false;
                      build(*node, left.back(), write, batch, request);
                      left.pop_back();
                      return true;
@@ -260,6 +272,7 @@ bool PortWriter::accept(SurveyedNode& node, PortNumber number, const mad::Attrib
 
 void PortWriter::give_up(SurveyedNode& node, PortNumber number, mad::Outcome outcome) {
   failed_ = true;
+  cut_short_ |= outcome == mad::Outcome::Unanswered;
   context_.agenda.request().ports.insert({node.guid(), number});
   if (outcome != mad::Outcome::Unanswered && !is_endpoint(node, number)) {
     ++node.port(number).refusals;

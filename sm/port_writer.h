@@ -25,11 +25,14 @@ class PortWriter {
   /// Neither end of these ports' cables is activated. They are sorted.
   void hold_back(std::vector<PortKey> ports) { held_back_ = std::move(ports); }
   mad::Task activate_switch_links();
+  /// Gives running hosts their new LIDs. Until the tables are written, the routes to those were made for other ports.
+  mad::Task renumber_hosts();
   mad::Task activate_hosts();
   /// Points the running endpoints at this manager, and has them register again. The SA must be up.
   mad::Task announce();
 
-  bool hosts_to_activate() const;
+  /// Whether there is a host to renumber or to activate.
+  bool hosts_to_admit() const;
   /// Whether a cable between switches that the plan counts on is not Active.
   bool switch_link_missing() const;
   bool failed() const { return failed_; }
@@ -50,6 +53,7 @@ class PortWriter {
   bool has_work(const SurveyedNode& node) const;
   bool needs_address(SurveyedNode& node, PortNumber number) const;
   uint64_t fingerprint(const SurveyedNode& node, PortNumber number) const;
+  static bool must_renumber(const SurveyedNode& node, PortNumber number);
   bool in_plan(const SurveyedNode& node, PortNumber number) const;
   bool can_activate(const SurveyedNode& node, PortNumber number, bool host_link) const;
 
@@ -61,6 +65,7 @@ class PortWriter {
   uint64_t wishes_;                   // A hash of what every endpoint is to have in common.
   std::vector<SurveyedNode*> nodes_;  // Those that are not at rest.
   bool failed_ = false;
+  bool cut_short_ = false;  // A Set went unanswered; see RollCall.
   std::vector<PortKey> held_back_;
   std::set<Guid> ignored_us_;
 };

@@ -47,6 +47,16 @@ PortKey Survey::find_port(Guid port_guid) const {
   return found == port_guids_.end() ? PortKey{} : found->second;
 }
 
+std::set<Lid> Survey::named_managers() {
+  std::set<Lid> lids;
+  for (const SurveyedNode* node : nodes()) {
+    if (!node->is_switch()) break;
+    const auto lid = static_cast<Lid>(mad::get(node->info(PortNumber{0}), IB_PORT_SMLID_F));
+    if (is_unicast(lid) && node->model.ports[0].lid != kNoLid) lids.insert(lid);
+  }
+  return lids;
+}
+
 SurveyedNode& Survey::add(const Identity& identity, const mad::Attribute& node_info) {
   SurveyedNode& node = *(nodes_[identity.node] = std::make_unique<SurveyedNode>());
   node.model = Node::with_ports(identity.kind, identity.node, identity.port_count);

@@ -114,6 +114,8 @@ class Survey final : public NodeAccess {
   const std::vector<SurveyedNode*>& nodes();
   /// The endpoint that has this port GUID, or a zero key.
   PortKey find_port(Guid port_guid) const;
+  /// The LIDs that switches hold as their manager's.
+  std::set<Lid> named_managers();
   /// Rises with every change.
   uint64_t version() const { return version_; }
   void touch() { ++version_; }

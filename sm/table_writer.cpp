@@ -5,12 +5,12 @@
 #include <numeric>
 
 #include "mad/fields.h"
+#include "sm/roll_call.h"
 
 namespace weft::sm {
 namespace {
 
 constexpr uint32_t kSwitchLifetime = 18;
-constexpr int kTableRetries = 7;  // One lost block spoils a whole wave, so each is worth more patience than usual.
 
 TableRow padded(const TableRow& row, size_t size) {
   if (row->size() >= size) return row;

@@ -26,9 +26,9 @@ weft_tests(exporter exporter sm sim)
 weft_tests(sim sim)
 weft_tests(app app)
 
-add_executable(campaign campaign/main.cpp campaign/trial.cpp campaign/witness.cpp)
+add_executable(campaign campaign/main.cpp campaign/seat.cpp campaign/trial.cpp campaign/witness.cpp)
 target_include_directories(campaign PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(campaign PRIVATE weft_sm weft_sim)
+target_link_libraries(campaign PRIVATE weft_app)
 add_test(NAME campaign.first_seeds COMMAND campaign 1 150)
 add_test(NAME campaign.more_seeds COMMAND campaign 151 300)
 

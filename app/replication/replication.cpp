@@ -10,7 +10,6 @@
 #include "app/config/config.h"
 #include "app/replication/replicator.h"
 #include "exporter/exposition.h"
-#include "mad/asio_loop.h"
 #include "sm/manager.h"
 
 namespace weft::app {

@@ -1,4 +1,4 @@
-// The fault campaign: whole managers on the simulator, in virtual time, from seeds.
+// The fault campaign: whole daemons on the simulator, in virtual time, from seeds.
 
 #include <fmt/format.h>
 #include <spdlog/spdlog.h>

@@ -1,6 +1,7 @@
 #include "campaign/trial.h"
 
 #include "campaign/ipoib_host.h"
+#include "campaign/seat.h"
 #include "campaign/witness.h"
 #include "fabric/seeded_draws.h"
 
@@ -27,22 +28,18 @@ class Trial {
         shape_(kShapes[draws_.below(kShapes.size())]),
         cabling_(generate(shape_, 0, seed)),
         rig_(cabling_, {.seed = seed}),
-        witness_(rig_) {
+        witness_(rig_, seats_) {
     for (const PortRef host : std::span(cabling_.endpoints()).subspan(cabling_.switch_count())) {
       hosts_.emplace_back(rig_, cabling_.key(host), kTenants[hosts_.size() % kTenants.size()]);
     }
     for (const Link& link : cabling_.links()) {
       (cabling_.is_switch(link.b.node) ? trunks_ : host_cables_).push_back(cabling_.key(link.a));
     }
-    seats_.push_back({rig_.network.default_port()});
-    const PortKey second = pick(hosts_).port;
-    if (!calm_ && chance(60) && second != seats_[0].port) seats_.push_back({second});
-    for (Seat& seat : seats_) {
-      seat.priority = static_cast<uint8_t>(draws_.below(3));
-      witness_.disks.push_back(seat.disk);
-    }
-    if (chance(25)) settings_.keys.current = {.secret = "a shared secret"};
-    set_partitions();
+    add_seat(rig_.network.default_port());
+    for (int more = 0; more < 2 && !calm_ && chance(more == 0 ? 60 : 20); ++more) add_seat(pick(hosts_).port);
+    keyed_ = chance(25);
+    allow_keys();
+    configure();
     witness_.lids_are_remembered = seats_.size() == 1;
     if (detail == Detail::Writes) {
       witness_.onlooker = [this](const sim::AppliedSet& set) {
@@ -52,6 +49,8 @@ class Trial {
     }
     say(fmt::format("{}, {}, {} managers", shape_, calm_ ? "calm" : "storm", seats_.size()));
   }
+
+  ~Trial() { seats_.clear(); }  // They may speak as they end.
 
   TrialResult run() {
     if (!calm_) spoil_the_wire();
@@ -75,15 +74,6 @@ class Trial {
   }
 
  private:
-  /// A host that runs a manager.
-  struct Seat {
-    PortKey port;
-    uint8_t priority = 0;
-    std::shared_ptr<MemoryStore> disk = std::make_shared<MemoryStore>();
-    Daemon* daemon = nullptr;
-    size_t events_said = 0;
-  };
-
   bool chance(uint32_t percent) { return draws_.below(100) < percent; }
 
   template <class Items>
@@ -95,61 +85,67 @@ class Trial {
   Guid any_switch() { return cabling_.node(draws_.below(cabling_.switch_count())).guid; }
 
   void say(const std::string& text) {
-    if (!verbose_) return;
-    const auto stamp = [](auto since) { return std::chrono::duration<double>(since).count(); };
-    for (Seat& seat : seats_) {
-      for (; seat.daemon != nullptr && seat.events_said < seat.daemon->events.size(); ++seat.events_said) {
-        const sm::Event& event = seat.daemon->events[seat.events_said];
-        fmt::print("{:10.4f}   {} {} {}: {}; {}\n", stamp(event.time - began_), name(seat.port), event.kind,
-                   event.where, event.what, event.action);
-      }
-    }
-    if (!text.empty()) fmt::print("{:10.4f} {}\n", stamp(rig_.loop.wall_time() - began_), text);
+    if (verbose_) fmt::print("{:10.4f} {}\n", std::chrono::duration<double>(rig_.loop.now() - began_).count(), text);
   }
 
   void pass(mad::Duration span) {
     rig_.loop.run_until([this] { return !witness_.breach().empty(); }, span);
-    say("");
   }
 
-  /// Two tenants that must not meet. A reload adds or takes away a third partition, which has the first tenant's hosts.
-  void set_partitions() {
-    settings_.policy.partitions = {
-        {.name = "default", .members = {{{.keywords = {sm::PortKeyword::All}}, sm::Membership::Limited}}}};
-    for (const sm::PKey tenant : kTenants) {
-      sm::PortSet members;
-      for (const IpoibHost& host : hosts_) {
-        if (sm::partition_of(host.key) != tenant) continue;
-        members.selector.guids.insert(host.port.node);
-        witness_.allowed_keys[host.port].insert({host.key, sm::kDefaultPartition});
-        if (tenant == kTenants[0]) witness_.allowed_keys[host.port].insert(kExtraPartition | sm::kFullMember);
-      }
-      settings_.policy.partitions.push_back(
-          {.name = sm::pkey_text(tenant), .key = tenant, .members = {{members}}, .ipoib = sm::GroupSettings{}});
-      if (tenant == kTenants[0] && chance(50)) {
-        settings_.policy.partitions.push_back({.name = "extra", .key = kExtraPartition, .members = {{members}}});
-      }
+  void add_seat(PortKey port) {
+    if (std::ranges::find(seats_, port, &Seat::port) != seats_.end()) return;
+    seats_.emplace_back(rig_.loop, rig_.network, port, draws_.below(3),
+                        [this, port](const std::string& kind, const std::string& words) {
+                          if (verbose_) say(fmt::format("  {} {} {}", name(port), kind, words));
+                          witness_.hear_event(kind, words);
+                        });
+  }
+
+  Seat* master() {
+    const auto found = std::ranges::find_if(seats_, &Seat::is_master);
+    return found == seats_.end() ? nullptr : &*found;
+  }
+
+  void allow_keys() {
+    for (const IpoibHost& host : hosts_) {
+      std::set<uint16_t>& keys = witness_.allowed_keys[host.port] = {host.key, sm::kDefaultPartition};
+      if (sm::partition_of(host.key) == kTenants[0]) keys.insert(kExtraPartition | sm::kFullMember);
     }
     for (const Seat& seat : seats_) witness_.allowed_keys[seat.port].insert(sm::kDefaultPartition | sm::kFullMember);
   }
 
-  sm::Settings settings_of(const Seat& seat) const {
-    sm::Settings settings = settings_;
-    settings.priority = seat.priority;
-    return settings;
+  std::string members_of(sm::PKey tenant) const {
+    std::vector<std::string> guids;
+    for (const IpoibHost& host : hosts_) {
+      if (sm::partition_of(host.key) == tenant) guids.push_back(to_string(host.port.node));
+    }
+    return fmt::format("[{}]", fmt::join(guids, ", "));
+  }
+
+  /// Two tenants that must not meet. A third partition, which has the first tenant's hosts, comes and goes.
+  void configure() {
+    std::string yaml = fmt::format("routing: {{engine: {}}}\n", engine_);
+    if (keyed_) yaml += "keys: {secret_file: secret}\n";
+    yaml += "partitions:\n  default: {limited: [ALL], ipoib: false}\n";
+    for (const sm::PKey tenant : kTenants) {
+      yaml += fmt::format("  tenant{0}: {{pkey: {0:#x}, full: {1}}}\n", tenant, members_of(tenant));
+    }
+    if (chance(50)) {
+      yaml +=
+          fmt::format("  extra: {{pkey: {:#x}, full: {}, ipoib: false}}\n", kExtraPartition, members_of(kTenants[0]));
+    }
+    for (Seat& seat : seats_) seat.configure(yaml);
   }
 
   void start(Seat& seat) {
-    if (seat.daemon != nullptr) return;
+    if (seat.running()) return;
     say("start on " + name(seat.port));
-    seat.daemon = &rig_.start(settings_of(seat), seat.port, seat.disk);
-    seat.events_said = 0;
+    seat.start();
   }
 
   void crash(Seat& seat) {
-    if (seat.daemon == nullptr) return;
-    say("crash on " + name(seat.port));
-    rig_.crash(*std::exchange(seat.daemon, nullptr));
+    if (seat.running()) say("crash on " + name(seat.port));
+    seat.crash();
   }
 
   /// Up to 10% loss, and replies that come twice, late, or make no sense.
@@ -190,18 +186,17 @@ class Trial {
     toggle_power(node);
   }
 
-  void command(const std::string& what, const std::function<void(sm::Manager&, sm::Manager::Done)>& give) {
-    say(what);
-    if (Daemon* master = rig_.master()) give(master->manager, [](const sm::CommandResult&) {});
+  void command(const std::string& path, const app::Arguments& arguments = {}) {
+    say(fmt::format("POST {} {}", path, arguments.to_query()));
+    if (Seat* seat = master()) seat->post(path, arguments);
   }
 
   void drain_or_undrain() {
     const PortKey target = chance(70) ? pick(trunks_) : PortKey{any_switch()};
     const bool undo = !drained_.empty() && chance(50);
     const PortKey chosen = undo ? drained_.extract(pick_key(drained_)).value() : *drained_.insert(target).first;
-    command((undo ? "undrain " : "drain ") + name(chosen), [=](sm::Manager& manager, sm::Manager::Done done) {
-      undo ? manager.undrain(chosen, std::move(done)) : manager.drain(chosen, std::move(done));
-    });
+    command(undo ? "/v1/undrain" : "/v1/drain",
+            {{"target", chosen.port == PortNumber{0} ? to_string(chosen.node) : to_string(chosen)}});
   }
 
   template <class Key>
@@ -210,12 +205,9 @@ class Trial {
   }
 
   void reload() {
-    if (chance(50)) settings_.routing.engine = kEngines[draws_.below(kEngines.size())];
-    set_partitions();
-    say("reload with " + settings_.routing.engine);
-    for (const Seat& seat : seats_) {
-      if (seat.daemon != nullptr) seat.daemon->manager.reload(settings_of(seat));
-    }
+    if (chance(50)) engine_ = kEngines[draws_.below(kEngines.size())];
+    say(fmt::format("reload with {}", engine_));
+    configure();
   }
 
   /// What may befall any subnet.
@@ -227,7 +219,7 @@ class Trial {
     if (kind < 13) return toggle_power(!powerless_.empty() && chance(70) ? pick_key(powerless_) : any_switch());
     if (kind < 15) return reboot(chance(50) ? any_switch() : pick(hosts_).port.node);
     if (kind < 17) return drain_or_undrain();
-    if (kind < 18) return command("rebalance", &sm::Manager::rebalance);
+    if (kind < 18) return command("/v1/rebalance");
     if (kind < 19) return reload();
     crash(pick(seats_));
   }
@@ -236,7 +228,6 @@ class Trial {
     strike();
     keep_a_manager_attached();
     witness_.guard_working_paths();
-    start(seats_[0]);
   }
 
   void strike_in_a_storm() {
@@ -246,14 +237,18 @@ class Trial {
     const uint32_t kind = draws_.below(20);
     if (kind == 0) return split();
     if (kind == 1) return mend_everything();
-    if (kind == 2) return command("handover", &sm::Manager::hand_over);
+    if (kind == 2) return command("/v1/handover");
+    if (kind == 3) return stop(pick(seats_));
     strike();
-    if (kind > 6) return;
+    if (kind > 7) return;
     const uint64_t last_write = rig_.network.stats().sets + draws_.below(30);
     rig_.loop.run_until([&] { return rig_.network.stats().sets > last_write; }, seconds(1));
-    for (Seat& seat : seats_) {
-      if (seat.daemon == rig_.master()) crash(seat);
-    }
+    if (Seat* seat = master()) crash(*seat);
+  }
+
+  void stop(Seat& seat) {
+    say("stop on " + name(seat.port));
+    seat.stop();
   }
 
   void split() {
@@ -274,8 +269,9 @@ class Trial {
 
   /// Some damage may stay, as long as the managers have a subnet and it is the same one.
   void keep_a_manager_attached() {
-    const auto piece = rig_.piece_with(seats_[0].port);
-    if (piece->switch_count() == 0 || piece->find_node(seats_.back().port.node) == kNoNode) mend_everything();
+    const auto piece = rig_.piece_with(seats_.front().port);
+    const auto elsewhere = [&](const Seat& seat) { return piece->find_node(seat.port.node) == kNoNode; };
+    if (piece->switch_count() == 0 || std::ranges::any_of(seats_, elsewhere)) mend_everything();
   }
 
   void end_the_storm() {
@@ -283,7 +279,6 @@ class Trial {
     rig_.network.set_faults({});
     rig_.network.set_filter({});
     keep_a_manager_attached();
-    for (Seat& seat : seats_) start(seat);
   }
 
   /// What is still wrong once the managers have had their time.
@@ -292,10 +287,12 @@ class Trial {
     std::string fault;
     for (int sound = 0; sound < 2 && witness_.breach().empty();) {
       if (rig_.loop.now() > deadline && !fault.empty()) return fault;
+      for (Seat& seat : seats_) start(seat);
       pass(milliseconds(1100));
-      fault = rig_.fault();
+      const auto masters = std::ranges::count_if(seats_, &Seat::is_master);
+      fault = masters == 1 ? rig_.fault_under(master()->port) : fmt::format("{} masters", masters);
       if (fault.empty()) fault = tenant_fault();
-      if (fault.empty() && rig_.master()->manager.status().busy) fault = "the master does not come to rest";
+      if (fault.empty() && master()->status().busy) fault = "the master does not come to rest";
       sound = fault.empty() ? sound + 1 : 0;
     }
     return "";
@@ -303,7 +300,7 @@ class Trial {
 
   /// A tenant's broadcast reaches each of its other hosts once, and not even a forged packet reaches the other tenant.
   std::string tenant_fault() {
-    const auto piece = rig_.piece_with(rig_.master()->port);
+    const auto piece = rig_.piece_with(master()->port);
     std::map<sm::PKey, std::vector<const IpoibHost*>> tenants;
     for (const IpoibHost& host : hosts_) {
       if (piece->find_node(host.port.node) == kNoNode) continue;
@@ -338,11 +335,12 @@ class Trial {
   const char* shape_;
   const Fabric cabling_;
   Rig rig_;
+  std::list<Seat> seats_;
   Witness witness_;
-  const mad::WallTime began_ = rig_.loop.wall_time();
-  sm::Settings settings_;
+  const mad::TimePoint began_ = rig_.loop.now();
+  const char* engine_ = kEngines[0];
+  bool keyed_ = false;
   std::list<IpoibHost> hosts_;
-  std::vector<Seat> seats_;
   std::vector<PortKey> trunks_, host_cables_;
   std::set<PortKey> unplugged_, drained_;
   std::set<Guid> powerless_;

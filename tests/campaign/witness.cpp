@@ -35,24 +35,23 @@ bool carries_data(const Fabric& fabric, PortRef exit) {
 
 }  // namespace
 
-Witness::Witness(Rig& rig) : rig_(rig) {
+Witness::Witness(Rig& rig, const std::list<Seat>& seats) : rig_(rig), seats_(seats) {
   rig.network.observe_sets([this](const sim::AppliedSet& set) { judge(set); });
 }
 
 void Witness::guard_working_paths() {
   guarded_.emplace();
   guarded_ = judge_routes();
-  disruptions_before_ = disruptions();
+  disruption_announced_ = false;
 }
 
 void Witness::note_reboot(Guid node) {
   std::erase_if(on_the_wire_, [node](const auto& entry) { return entry.first.node == node; });
 }
 
-size_t Witness::disruptions() const {
-  size_t count = 0;
-  for (const Daemon& daemon : rig_.daemons) count += daemon.count_events("disruptive_update");
-  return count;
+void Witness::hear_event(const std::string& kind, const std::string& words) {
+  disruption_announced_ |= kind == "disruptive_update";
+  if (kind == "reload_refused" || kind == "store_damaged" || kind == "storage") accuse(kind + words);
 }
 
 void Witness::accuse(const std::string& what) {
@@ -71,7 +70,7 @@ void Witness::judge(const sim::AppliedSet& set) {
 
   const Pairs working = judge_routes();
   if (!guarded_) return;
-  if (disruptions() == disruptions_before_) {
+  if (!disruption_announced_) {
     const auto fabric = rig_.network.fabric();
     for (const auto& [from, to] : *guarded_) {
       if (working.contains({from, to})) continue;
@@ -143,8 +142,9 @@ bool Witness::another_claims(Lid lid, PortKey port) const {
   if (holders_.at(lid).size() > 1) return true;
   const auto fabric = rig_.network.fabric();
   const std::string own = to_string(fabric->port(fabric->find(port)).guid);
-  for (const auto& disk : disks) {
-    for (const auto& [guid, record] : disk->contents[sm::kLidSection]) {
+  for (const Seat& seat : seats_) {
+    sm::LedgerContents stored = seat.stored_ledger();
+    for (const auto& [guid, record] : stored[sm::kLidSection]) {
       if (guid != own && sm::LidRecord::decode(record)->lid == lid) return true;
     }
   }

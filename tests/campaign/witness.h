@@ -6,21 +6,20 @@
 #include <set>
 #include <string>
 
+#include "campaign/seat.h"
 #include "sm/rig.h"
 
 namespace weft::testing {
 
 class Witness {
  public:
-  explicit Witness(Rig& rig);
+  Witness(Rig& rig, const std::list<Seat>& seats);
 
   /// The P_Keys that each host's port may hold while it is Active. Ports that are not listed are not judged.
   std::map<PortKey, std::set<uint16_t>> allowed_keys;
   /// Whether a port that has lost its LID must get the same again: true where one ledger has seen everything.
   bool lids_are_remembered = false;
 
-  /// The managers' disks, whose ledgers may claim a LID for another port.
-  std::vector<std::shared_ptr<MemoryStore>> disks;
   /// Is told of each Set before it is judged.
   std::function<void(const sim::AppliedSet&)> onlooker;
 
@@ -28,6 +27,7 @@ class Witness {
   /// have heard of every fault but the last.
   void guard_working_paths();
 
+  void hear_event(const std::string& kind, const std::string& words);
   /// The node has forgotten its settings.
   void note_reboot(Guid node);
 
@@ -44,17 +44,17 @@ class Witness {
   void judge_lid(const sim::AppliedSet& set);
   void judge_partitions(PortKey port);
   bool another_claims(Lid lid, PortKey port) const;
-  size_t disruptions() const;
   void accuse(const std::string& what);
 
   Rig& rig_;
+  const std::list<Seat>& seats_;
   std::string breach_;
   uint64_t writes_judged_ = 0;
   std::map<PortKey, Lid> last_lid_;
   std::map<Lid, std::set<PortKey>> holders_;  // Every port that has ever had the LID.
   std::map<PortKey, Lid> on_the_wire_;
   std::optional<Pairs> guarded_;
-  size_t disruptions_before_ = 0;
+  bool disruption_announced_ = false;
 };
 
 }  // namespace weft::testing

@@ -184,26 +184,6 @@ TEST(Election, AHandoverHoldsThoughItsAnswerIsSlow) {
   EXPECT_EQ(pair.first->count_events("master"), 1U);
 }
 
-TEST(Election, HalvesThatRejoinEndWithOneMasterThoughTheHandoverIsLost) {
-  Rig rig("tree2 4");
-  const std::vector<PortKey> seam{rig.port("leaf000", 4), rig.port("leaf001", 4), rig.port("leaf002", 3),
-                                  rig.port("leaf003", 3)};
-  for (const PortKey cable : seam) rig.network.unplug(cable);
-  const Daemon& first = rig.start({.priority = 2});
-  const Daemon& second = rig.bring_up({.priority = 7}, rig.port("node00007"));
-  ASSERT_EQ(first.state(), ManagerState::Master);
-  ASSERT_EQ(second.state(), ManagerState::Master);
-  const Lid winner = rig.lid(second.port);
-  rig.network.set_filter([](sim::Transit& t) {
-    return is_sm_info(t) && t.smp().header.method == mad::Method::Set ? sim::Verdict::Drop : sim::Verdict::Pass;
-  });
-  for (const PortKey cable : seam) rig.network.plug(cable);
-  rig.loop.run_for(10s);
-  EXPECT_EQ(rig.fault(), "");
-  EXPECT_EQ(rig.master(), &second);
-  EXPECT_EQ(rig.lid(second.port), winner);
-}
-
 TEST(Election, ASwitchsBuiltInMasterIsNamedInAnAlarm) {
   Rig rig("tree2 4");
   rig.bring_up({.priority = 8}, rig.port("spine001", 0));

@@ -160,9 +160,12 @@ class Rig {
   /// What is wrong with the part of the hardware that the one master is cabled to; empty if nothing is.
   std::string fault() {
     const auto masters = std::ranges::count(daemons, sm::ManagerState::Master, &Daemon::state);
-    if (masters != 1) return fmt::format("{} masters", masters);
-    const auto fabric = piece_with(master()->port);
-    const PortRef own = fabric->find(master()->port);
+    return masters == 1 ? fault_under(master()->port) : fmt::format("{} masters", masters);
+  }
+
+  std::string fault_under(PortKey manager) const {
+    const auto fabric = piece_with(manager);
+    const PortRef own = fabric->find(manager);
     for (const Link& link : fabric->links()) {
       for (const PortRef end : {link.a, link.b}) {
         if (fabric->port(end).state != PortState::Active) return fabric->name(end) + " is not Active";
