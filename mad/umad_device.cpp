@@ -9,8 +9,6 @@
 #include <climits>
 #include <cstring>
 
-#include "mad/umad_ports.h"
-
 namespace weft::mad {
 namespace {
 
@@ -56,7 +54,7 @@ int open_umad_descriptor(const LocalPort& port) {
 
 }  // namespace
 
-UmadDevice::UmadDevice(LocalPort port, Transport::Receiver receiver)
+UmadDevice::UmadDevice(UmadPort port, Transport::Receiver receiver)
     : port_(std::move(port)),
       receiver_(std::move(receiver)),
       descriptor_(open_umad_descriptor(port_)),

@@ -7,7 +7,7 @@
 #include <thread>
 #include <vector>
 
-#include "mad/transport.h"
+#include "mad/umad_ports.h"
 #include "mad/wire.h"
 
 namespace weft::mad {
@@ -16,10 +16,10 @@ namespace weft::mad {
 class UmadDevice {
  public:
   /// `receiver` runs on the reader's thread. Throws Error if the device cannot be opened.
-  UmadDevice(LocalPort port, Transport::Receiver receiver);
+  UmadDevice(UmadPort port, Transport::Receiver receiver);
   ~UmadDevice();
 
-  const LocalPort& port() const { return port_; }
+  const UmadPort& port() const { return port_; }
   /// The descriptor is dead for good, as after a reload of the adapter's driver.
   bool lost() const { return lost_; }
   /// Has the kernel deliver the class's unsolicited MADs of these methods.
@@ -35,7 +35,7 @@ class UmadDevice {
   int register_agent(Class management_class, long* methods) const;
   void read();
 
-  LocalPort port_;
+  UmadPort port_;
   Transport::Receiver receiver_;
   int descriptor_;
   std::map<Class, Agents> agents_;

@@ -5,15 +5,10 @@
 #include <infiniband/umad.h>
 
 #include <algorithm>
-#include <vector>
+#include <tuple>
 
 namespace weft::mad {
 namespace {
-
-struct ListedPort {
-  LocalPort port;
-  bool link_up = false;
-};
 
 /// The library says "IB" where the kernel names no link layer.
 bool is_infiniband(const umad_port_t& port) {
@@ -21,9 +16,33 @@ bool is_infiniband(const umad_port_t& port) {
   return layer == "InfiniBand" || layer == "IB";
 }
 
-std::vector<ListedPort> list_infiniband_ports() {
+const UmadPort& named_umad_port(std::span<const UmadPort> ports, const std::string& wanted) {
+  std::vector<std::string> known;
+  for (const UmadPort& port : ports) {
+    if (wanted.empty() || wanted == umad_port_name(port) || wanted == port.device || parse_guid(wanted) == port.guid) {
+      return port;
+    }
+    known.push_back(fmt::format("{} ({})", umad_port_name(port), to_string(port.guid)));
+  }
+  throw Error(
+      fmt::format("there is no InfiniBand port '{}'; choose one of {}", printable(wanted), fmt::join(known, ", ")));
+}
+
+const UmadPort* other_half(std::span<const UmadPort> ports, const UmadPort& half) {
+  const auto found = std::ranges::find_if(
+      ports, [&](const UmadPort& port) { return port.guid == half.guid && port.carries_smps != half.carries_smps; });
+  return found == ports.end() ? nullptr : &*found;
+}
+
+}  // namespace
+
+std::string umad_port_name(const LocalPort& port) { return fmt::format("{}:{}", port.device, raw(port.number)); }
+
+std::vector<UmadPort> list_umad_ports() {
   constexpr unsigned kPhysicalLinkUp = 5;
-  std::vector<ListedPort> ports;
+  constexpr uint32_t kIsSmDisabled = 0x400;
+  std::vector<UmadPort> ports;
+  if (umad_init() < 0) return ports;
   umad_device_node* devices = umad_get_ca_device_list();
   for (const umad_device_node* device = devices; device != nullptr; device = device->next) {
     umad_ca_t adapter;
@@ -31,38 +50,41 @@ std::vector<ListedPort> list_infiniband_ports() {
     for (const umad_port_t* port : adapter.ports) {
       if (port == nullptr || !is_infiniband(*port)) continue;
       ports.push_back({{device->ca_name, static_cast<PortNumber>(port->portnum), Guid{be64toh(port->port_guid)}},
-                       port->phys_state == kPhysicalLinkUp});
+                       port->phys_state == kPhysicalLinkUp,
+                       (be32toh(port->capmask) & kIsSmDisabled) == 0});
     }
     umad_release_ca(&adapter);
   }
   umad_free_ca_device_list(devices);
-  std::ranges::sort(ports, {},
-                    [](const ListedPort& listed) { return std::pair(listed.port.device, listed.port.number); });
   return ports;
 }
 
-}  // namespace
-
-std::string umad_port_name(const LocalPort& port) { return fmt::format("{}:{}", port.device, raw(port.number)); }
-
-LocalPort find_umad_port(const std::string& wanted) {
-  std::vector<ListedPort> ports = umad_init() < 0 ? std::vector<ListedPort>{} : list_infiniband_ports();
+UmadChoice choose_umad_ports(std::vector<UmadPort> ports, const std::string& port, const std::string& gsi_port) {
   if (ports.empty()) {
     throw Error(
         "this machine has no InfiniBand port. Check the adapter with `ibstat` and load its driver and ib_umad, or "
         "try Weft on a simulated fabric with --sim FILE");
   }
-  std::ranges::stable_partition(ports, &ListedPort::link_up);
-  std::vector<std::string> known;
-  for (const ListedPort& listed : ports) {
-    if (wanted.empty() || wanted == umad_port_name(listed.port) || wanted == listed.port.device ||
-        parse_guid(wanted) == listed.port.guid) {
-      return listed.port;
-    }
-    known.push_back(fmt::format("{} ({})", umad_port_name(listed.port), to_string(listed.port.guid)));
+  std::ranges::sort(ports, {}, [](const UmadPort& each) {
+    return std::tuple(!each.carries_smps, !each.link_up, each.device, each.number);
+  });
+  UmadChoice choice{named_umad_port(ports, port)};
+  if (const UmadPort* other = other_half(ports, choice.smi)) {
+    choice.gsi = *other;
+    if (other->carries_smps) std::swap(choice.smi, *choice.gsi);
   }
-  throw Error(
-      fmt::format("there is no InfiniBand port '{}'; choose one of {}", printable(wanted), fmt::join(known, ", ")));
+  if (!gsi_port.empty()) {
+    std::ranges::stable_sort(ports, {}, &UmadPort::carries_smps);
+    choice.gsi = named_umad_port(ports, gsi_port);
+  }
+  return choice;
+}
+
+const UmadPort* find_again(std::span<const UmadPort> ports, const UmadPort& lost) {
+  const auto found = std::ranges::find_if(ports, [&](const UmadPort& port) {
+    return port.guid == lost.guid && port.number == lost.number && port.carries_smps == lost.carries_smps;
+  });
+  return found == ports.end() ? nullptr : &*found;
 }
 
 }  // namespace weft::mad

@@ -72,10 +72,11 @@ class Inbox : public std::enable_shared_from_this<Inbox> {
 
 class UmadTransport final : public Transport {
  public:
-  UmadTransport(EventLoop& loop, const std::string& port, const std::string& gsi_port)
-      : loop_(loop), inbox_(std::make_shared<Inbox>(loop)), smi_(open_device(find_umad_port(port))) {
-    if (!gsi_port.empty()) separate_gsi_ = open_device(find_umad_port(gsi_port));
-  }
+  UmadTransport(EventLoop& loop, const UmadChoice& ports)
+      : loop_(loop),
+        inbox_(std::make_shared<Inbox>(loop)),
+        smi_(open_device(ports.smi)),
+        separate_gsi_(ports.gsi ? open_device(*ports.gsi) : nullptr) {}
 
   ~UmadTransport() override {
     inbox_->receiver = {};
@@ -99,7 +100,7 @@ class UmadTransport final : public Transport {
  private:
   UmadDevice& gsi() { return separate_gsi_ ? *separate_gsi_ : *smi_; }
 
-  std::unique_ptr<UmadDevice> open_device(const LocalPort& port) {
+  std::unique_ptr<UmadDevice> open_device(const UmadPort& port) {
     return std::make_unique<UmadDevice>(port, [inbox = inbox_](const Packet& packet) { inbox->put(packet); });
   }
 
@@ -112,9 +113,10 @@ class UmadTransport final : public Transport {
     try {
       for (auto* device : {&smi_, &separate_gsi_}) {
         if (!*device || !(*device)->lost()) continue;
-        const LocalPort port = find_umad_port(umad_port_name((*device)->port()));
-        if (port.guid != (*device)->port().guid) return;
-        *device = open_device(port);
+        const std::vector<UmadPort> present = list_umad_ports();
+        const UmadPort* port = find_again(present, (*device)->port());
+        if (port == nullptr) return;
+        *device = open_device(*port);
       }
       if (claimed_) hold_issm();
     } catch (const Error&) {
@@ -163,7 +165,7 @@ class UmadTransport final : public Transport {
 }  // namespace
 
 std::unique_ptr<Transport> open_umad_transport(EventLoop& loop, const std::string& port, const std::string& gsi_port) {
-  return std::make_unique<UmadTransport>(loop, port, gsi_port);
+  return std::make_unique<UmadTransport>(loop, choose_umad_ports(list_umad_ports(), port, gsi_port));
 }
 
 }  // namespace weft::mad
