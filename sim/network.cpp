@@ -57,6 +57,10 @@ void Network::plug(PortKey port) {
   const PortRef ref = hardware.find_external(port);
   const PortRef far = hardware.port(ref).cable;
   if (!far) throw Error(fmt::format("port {} has never had a cable; name its other end", to_string(port)));
+  if (hardware.port(far).plugged && hardware.port(far).cable != ref) {
+    throw Error(fmt::format("its cable led to {}, which has another now; unplug that first, or name another end",
+                            fabric()->name(fabric()->find(hardware.key(far)))));
+  }
   hardware.connect(ref, far);
 }
 

@@ -202,6 +202,7 @@ TEST_F(Mishaps, ANewCableDisplacesTheOldOnes) {
   EXPECT_EQ(fabric->port(fabric->find(near(3))).peer, fabric->find(far(17)));
   EXPECT_FALSE(fabric->port(fabric->find(kRight)).peer);
   EXPECT_EQ(field(far(3), IB_PORT_STATE_F), 1);
+  EXPECT_THROW(network.plug(kRight), Error) << "an old cable does not come back in place of a new one";
 }
 
 TEST(VirtualTime, JobsRunInOrderOfTimeAndThenOfMaking) {
