@@ -6,13 +6,10 @@
 #include <algorithm>
 
 #include "app/words.h"
-#include "sm/policy/mgid.h"
+#include "sm/sa/components.h"
 
 namespace weft::app {
 namespace {
-
-constexpr std::array<double, 25> kGbpsOfRateCode = {0,   0,   2.5, 10,  30,  5,   20, 40, 60,  80,  120, 14,  56,
-                                                    112, 168, 25,  100, 200, 300, 28, 50, 400, 600, 800, 1200};
 
 constexpr std::array<std::string_view, 5> kPortKeywords = {"ALL", "ALL_CAS", "ALL_SWITCHES", "ALL_ROUTERS", "SELF"};
 
@@ -26,17 +23,19 @@ std::optional<uint16_t> mtu_bytes(uint64_t given) {
 }
 
 std::optional<uint8_t> rate_code_of(double gbps) {
-  const auto* found = std::ranges::find(kGbpsOfRateCode, gbps);
-  if (gbps == 0 || found == kGbpsOfRateCode.end()) return std::nullopt;
-  return found - kGbpsOfRateCode.begin();
+  for (uint8_t code = 0; code < sm::sa::kCodes; ++code) {
+    if (gbps != 0 && gbps_of_rate_code(code) == gbps) return code;
+  }
+  return std::nullopt;
 }
 
-double gbps_of_rate_code(uint64_t code) { return code < kGbpsOfRateCode.size() ? kGbpsOfRateCode[code] : 0; }
+double gbps_of_rate_code(uint64_t code) { return code < sm::sa::kCodes ? sm::sa::code_megabits(code) / 1000.0 : 0; }
 
 std::string rate_choices() {
-  auto rates = kGbpsOfRateCode;
-  std::ranges::sort(rates);
-  return fmt::format("{}", fmt::join(std::ranges::upper_bound(rates, 0), rates.end(), ", "));
+  std::set<double> rates;
+  for (uint8_t code = 0; code < sm::sa::kCodes; ++code) rates.insert(gbps_of_rate_code(code));
+  rates.erase(0);
+  return fmt::format("{}", fmt::join(rates, ", "));
 }
 
 std::optional<sm::Mgid> parse_mgid(std::string_view text) {

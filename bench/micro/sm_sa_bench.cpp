@@ -35,7 +35,7 @@ void path_lookups(benchmark::State& state) {
   const AliasMap no_aliases;
   const PathIndex index(snapshot, true);
   Subnet subnet(snapshot, no_aliases);
-  subnet.paths = &index;
+  if (state.range(1) != 0) subnet.paths = &index;
   std::vector<std::pair<Gid, Lid>> ends;
   for (const PortRef host : std::span(subnet.fabric.endpoints()).subspan(subnet.fabric.switch_count())) {
     ends.emplace_back(subnet.gid(host), subnet.lid(host));
@@ -55,9 +55,9 @@ void path_lookups(benchmark::State& state) {
   }
   state.SetItemsProcessed(state.iterations());
 }
-BENCHMARK(path_lookups)->ArgName("slow_cables")->Arg(0)->Arg(1)->Arg(10)->Arg(1000);
+BENCHMARK(path_lookups)->ArgNames({"slow_cables", "indexed"})->ArgsProduct({{0, 1, 10, 1000}, {1}})->Args({0, 0});
 
-/// What the first path query after a change has to wait for.
+/// Done once for a snapshot that gets many path queries.
 void path_indexing(benchmark::State& state) {
   const Snapshot snapshot = with_slow_cables(state.range(0));
   for ([[maybe_unused]] auto iteration : state) benchmark::DoNotOptimize(PathIndex(snapshot, true));

@@ -12,6 +12,8 @@
 
 namespace weft::sm {
 
+constexpr size_t kKeysPerBlock = 32;
+
 /// The ledger's section of SlotHistory, by port GUID. Ports that have only ever held the default key are left out.
 constexpr const char* kSlotSection = "pkey_slots";
 

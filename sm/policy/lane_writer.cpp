@@ -21,12 +21,12 @@ uint32_t LaneWriter::mapping_modifier(PortRef port) const {
   return fabric_.is_switch(port.node) ? kEveryInputPort | raw(port.port) : 0;
 }
 
-void LaneWriter::settle_node(NodeIndex index, const NodeAttributes& node) {
+void LaneWriter::settle_node(NodeIndex index, const NodeAttributes& node, bool done_before) {
   for (const Port& each : fabric_.node(index).external_ports()) {
     const PortRef port{index, each.number};
     if (!each.peer) continue;
     const auto& blocks = node.ports[raw(each.number)].blocks;
-    if (!unchanged_ || !blocks.contains({mad::attribute::kSlToVlTable, mapping_modifier(port)})) settle_port(port);
+    if (!done_before || !blocks.contains({mad::attribute::kSlToVlTable, mapping_modifier(port)})) settle_port(port);
   }
 }
 
@@ -64,7 +64,8 @@ void LaneWriter::settle_port(PortRef port) {
   settle_block(step, kMappingBytes, cached);
 }
 
-// A port that is not Active yet is unlikely to be right, so reading it first would only double the packets.
+// A port that is not Active yet is unlikely to be right, so reading it first would only double the packets. Nor is a
+// switch's SL-to-VL table read: that takes a Get for each input port, where one Set covers them all.
 bool LaneWriter::settle_block(const PolicyPass::Step& wanted, size_t size, const PortAttributes& cached) {
   const auto known = cached.blocks.find({wanted.attribute, wanted.modifier});
   if (known != cached.blocks.end() && starts_alike(known->second, *wanted.value, size)) return false;

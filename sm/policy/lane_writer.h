@@ -4,18 +4,14 @@
 
 namespace weft::sm {
 
-/// With an output port's number, the SL-to-VL modifier that stands for every input port. PortAttributes::blocks has a
-/// switch port's table under it, also where the switch had to be told input by input.
-constexpr uint32_t kEveryInputPort = 0x20000;
-
 /// Settles SL-to-VL and arbitration tables during one pass. Arbitration comes first, so that no traffic is sent to a
 /// lane that has no weight.
 class LaneWriter {
  public:
-  /// `unchanged` says that the last pass finished the same LanePlan, so only forgotten ports need a look.
-  LaneWriter(PolicyPass& pass, bool unchanged) : pass_(pass), fabric_(pass.fabric()), unchanged_(unchanged) {}
+  explicit LaneWriter(PolicyPass& pass) : pass_(pass), fabric_(pass.fabric()) {}
 
-  void settle_node(NodeIndex index, const NodeAttributes& node);
+  /// `done_before` says that an earlier pass finished the node on this LanePlan, so only forgotten ports need a look.
+  void settle_node(NodeIndex index, const NodeAttributes& node, bool done_before);
 
  private:
   void settle_port(PortRef port);
@@ -26,7 +22,6 @@ class LaneWriter {
 
   PolicyPass& pass_;
   const Fabric& fabric_;
-  bool unchanged_;
 };
 
 }  // namespace weft::sm

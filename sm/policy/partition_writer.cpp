@@ -3,11 +3,10 @@
 #include <algorithm>
 
 #include "mad/fields.h"
+#include "sm/port_info.h"
 
 namespace weft::sm {
 namespace {
-
-constexpr size_t kKeysPerBlock = 32;
 
 // PortInfo's two enforcement bits, read directly because every switch port is looked at on every pass.
 constexpr size_t kEnforcementByte = 43;
@@ -157,12 +156,11 @@ void PartitionWriter::set_enforcement(PortRef port, const NodeAttributes& node, 
   const PortAttributes& cached = node.ports[raw(port.port)];
   if (enforcement_of(cached.info) == bits) return;
   if (!cached.info_known) return pass_.leave_unfinished(port);
-  mad::Attribute info = cached.info;
+  mad::Attribute info = unchanged(cached.info);
   put_enforcement(info, bits);
-  // Zero asks for no change.
+  // Zero asks for no change. The link is running, so an operator may have chosen others since they were read.
   for (const MAD_FIELDS field :
-       {IB_PORT_STATE_F, IB_PORT_PHYS_STATE_F, IB_PORT_CLIENT_REREG_F, IB_PORT_LINK_WIDTH_ENABLED_F,
-        IB_PORT_LINK_SPEED_ENABLED_F, IB_PORT_LINK_SPEED_EXT_ENABLED_F}) {
+       {IB_PORT_LINK_WIDTH_ENABLED_F, IB_PORT_LINK_SPEED_ENABLED_F, IB_PORT_LINK_SPEED_EXT_ENABLED_F}) {
     mad::set(info, field, 0);
   }
   pass_.send({port, mad::attribute::kPortInfo, raw(port.port), info, Shortfall::NoEnforcement},

@@ -49,6 +49,9 @@ struct MemberRule {
 
 using Mgid = std::array<uint8_t, 16>;
 
+/// Whether it has the signature of IPv4 or IPv6 over InfiniBand. Bytes 4 and 5 are then its P_Key.
+inline bool is_ipoib_mgid(const Mgid& mgid) { return (mgid[2] == 0x40 || mgid[2] == 0x60) && mgid[3] == 0x1B; }
+
 struct GroupSettings {
   uint16_t mtu = 2048;                   ///< Bytes.
   uint8_t rate = 3;                      ///< The SA's code; 3 is 10 Gb/s.

@@ -70,6 +70,19 @@ void PolicyPass::take_reply(const Step& step, const mad::Reply& reply, const Ans
   leave_unfinished(step.port);
 }
 
+void PolicyPass::note(Shortfall shortfall, PortRef port) {
+  if (shortfall != Shortfall::NoKeyTable || !plan_.open()) shortfalls_[shortfall].insert(port);
+}
+
+std::set<Guid> PolicyPass::unsettled() const {
+  std::set<Guid> nodes;
+  for (const PortKey port : unfinished_) nodes.insert(port.node);
+  for (const auto& [shortfall, ports] : shortfalls_) {
+    for (const PortRef port : ports) nodes.insert(fabric().node(port.node).guid);
+  }
+  return nodes;
+}
+
 std::vector<PortKey> PolicyPass::unfinished() const {
   std::vector<PortKey> ports = unfinished_;
   std::ranges::sort(ports);
@@ -80,7 +93,6 @@ std::vector<PortKey> PolicyPass::unfinished() const {
 std::vector<std::string> PolicyPass::problems() const {
   std::vector<std::string> lines;
   for (const auto& [shortfall, ports] : shortfalls_) {
-    if (shortfall == Shortfall::NoKeyTable && plan_.open()) continue;
     const std::string others = ports.size() > 1 ? fmt::format(" and {} more", ports.size() - 1) : "";
     lines.push_back(fmt::format("On {}{} {}.", fabric().name(*ports.begin()), others, shortfall_in_words(shortfall)));
   }

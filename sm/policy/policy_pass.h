@@ -5,6 +5,7 @@
 
 #include <functional>
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -42,10 +43,12 @@ class PolicyPass {
   /// Calls `answered` only on success. Otherwise the port is unfinished, or has a shortfall.
   void send(const Step& step, Answered answered);
   void leave_unfinished(PortRef port) { unfinished_.push_back(fabric().key(port)); }
-  void note(Shortfall shortfall, PortRef port) { shortfalls_[shortfall].insert(port); }
+  void note(Shortfall shortfall, PortRef port);
 
   std::vector<PortKey> unfinished() const;
   std::vector<std::string> problems() const;
+  /// The nodes with a port that is unfinished or has one of the problems.
+  std::set<Guid> unsettled() const;
 
  private:
   void take_reply(const Step& step, const mad::Reply& reply, const Answered& answered);

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <map>
 
-#include "sm/policy/mgid.h"
 #include "sm/policy/plan_rules.h"
 
 namespace weft::sm {
@@ -82,7 +81,8 @@ PolicyPlan::Rules::Rules(const Policy& given, Roles given_roles)
   }
   std::ranges::sort(partitions, {}, [](const Partition& partition) { return partition_rank(partition.key); });
   open = partitions.size() == 1 && admits_everyone_fully(partitions[0]);
-  has_partition_levels = std::ranges::any_of(partitions, [](const Partition& each) { return each.service_level > 0; });
+  has_partition_levels =
+      std::ranges::any_of(partitions, [](const Partition& each) { return each.service_level.has_value(); });
   for (uint32_t index = 0; index < partitions.size(); ++index) {
     if (index == 0 || !std::ranges::all_of(partitions[index].members, names_only_guids)) {
       partitions_for_anyone.push_back(index);
@@ -221,7 +221,8 @@ class PolicyPlanner {
       plan.lane_of_level[each.service_level] = plan.shares.size();
       plan.shares.push_back(each.share);
     }
-    if (classes.empty() && rules().has_partition_levels) {
+    const auto above_zero = [](const Partition& each) { return each.service_level > 0; };
+    if (classes.empty() && std::ranges::any_of(rules().policy.partitions, above_zero)) {
       plan_->warnings_.emplace_back("Partitions name service levels, but all use level 0 until qos.classes is set.");
     }
   }

@@ -1,5 +1,6 @@
 #include "sm/policy/policy_writer.h"
 
+#include <algorithm>
 #include <numeric>
 #include <utility>
 
@@ -14,10 +15,25 @@ struct PolicyWriter::State {
   NodeAccess& nodes;
   Ledger& ledger;
   PolicyPass::Unsupported unsupported;
-  std::optional<LanePlan> finished_lanes;
+  std::optional<LanePlan> lanes;  // Of the last pass, which left only these nodes to look at again.
+  std::set<Guid> unsettled;
   bool pruned = false;
   std::vector<PortKey> unfinished;
   std::vector<std::string> problems;
+
+  std::vector<NodeIndex> nodes_to_visit(const Fabric& fabric, std::optional<std::vector<NodeIndex>> changed) const {
+    std::vector<NodeIndex> indices = changed ? std::move(*changed) : std::vector<NodeIndex>(fabric.node_count());
+    if (!changed) {
+      std::iota(indices.begin(), indices.end(), 0);
+      return indices;
+    }
+    for (const Guid guid : unsettled) {
+      if (const NodeIndex index = fabric.find_node(guid); index != kNoNode) indices.push_back(index);
+    }
+    std::ranges::sort(indices);
+    indices.erase(std::unique(indices.begin(), indices.end()), indices.end());
+    return indices;
+  }
 
   /// A port's slots are remembered for as long as its LID is.
   void prune_slots(const Fabric& fabric) {
@@ -42,24 +58,22 @@ mad::Task PolicyWriter::apply(std::shared_ptr<const PolicyPlan> plan, std::optio
   mad::Batch batch(state.transactor);
   PolicyPass pass(*plan, state.nodes, batch, state.unsupported);
   PartitionWriter partitions(pass, state.ledger);
-  const bool finished_before = std::exchange(state.finished_lanes, std::nullopt) == plan->lanes();
-  LaneWriter lanes(pass, finished_before);
-  if (!changed || !finished_before || !state.problems.empty()) {
-    changed.emplace(plan->fabric().node_count());
-    std::iota(changed->begin(), changed->end(), 0);
-  }
-  for (const NodeIndex index : *changed) {
+  LaneWriter lanes(pass);
+  const bool same_lanes = std::exchange(state.lanes, plan->lanes()) == plan->lanes();
+  if (!same_lanes) changed.reset();
+  for (const NodeIndex index : state.nodes_to_visit(plan->fabric(), std::move(changed))) {
     const NodeAttributes* node = pass.attributes(index);
     if (node == nullptr) continue;
     partitions.settle_node(index, *node);
-    if (!plan->lanes().shares.empty()) lanes.settle_node(index, *node);
+    if (plan->lanes().shares.empty()) continue;
+    lanes.settle_node(index, *node, same_lanes && !state.unsettled.contains(plan->fabric().node(index).guid));
   }
   co_await batch;
   partitions.grant();
   co_await batch;
   state.unfinished = pass.unfinished();
   state.problems = pass.problems();
-  if (state.unfinished.empty()) state.finished_lanes = plan->lanes();
+  state.unsettled = pass.unsettled();
 }
 
 const std::vector<PortKey>& PolicyWriter::unfinished() const { return state_->unfinished; }

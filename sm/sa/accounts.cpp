@@ -1,7 +1,8 @@
 #include "sm/sa/accounts.h"
-#include <utility>
 
 #include <spdlog/spdlog.h>
+
+#include <utility>
 
 namespace weft::sm::sa {
 namespace {

@@ -8,6 +8,7 @@
 
 #include "sm/sa/fair_queue.h"
 #include "sm/sa/registry.h"
+#include "sm/sa/triage.h"
 
 namespace weft::sm::sa {
 namespace {

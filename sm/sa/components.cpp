@@ -15,7 +15,6 @@ constexpr std::array<uint8_t, 23> kCodesFastestFirst{24, 23, 22, 21, 18, 17, 14,
                                                      12, 20, 7,  4,  19, 15, 6,  11, 3,  5,  2};
 constexpr std::array<int, 10> kLaneMegabits{0, 2500, 5000, 10000, 10000, 14000, 25000, 50000, 100000, 200000};
 constexpr uint8_t kLargestMtuCode = 5;
-constexpr uint8_t kCodes = 64;
 
 }  // namespace
 

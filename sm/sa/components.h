@@ -33,6 +33,9 @@ class Pattern {
   std::vector<Byte> bytes_;
 };
 
+/// An MTU, a rate and a lifetime are each a code below this.
+constexpr uint8_t kCodes = 64;
+
 /// What a query asks of an MTU, a rate or a lifetime.
 class Demand {
  public:
@@ -56,6 +59,9 @@ class Demand {
   Selector selector_ = Selector::Best;
   uint8_t code_;
 };
+
+/// Why a query is refused whose Demand is not valid().
+constexpr const char* kUnknownCode = "its MTU or rate is no known code";
 
 constexpr uint8_t exactly(uint8_t code) { return 0x80 | code; }
 constexpr uint8_t without_selector(uint8_t byte) { return byte & 0x3F; }

@@ -1,7 +1,7 @@
 #include "sm/sa/group_mirror.h"
 
 #include "sm/sa/groups.h"
-#include "sm/sa/multicast_tables.h"
+#include "sm/sa/multicast_tops.h"
 
 namespace weft::sm::sa {
 namespace {

@@ -1,13 +1,13 @@
 #include "sm/sa/groups.h"
 
-#include <utility>
-
 #include <arpa/inet.h>
 #include <fmt/format.h>
 
 #include <sstream>
+#include <utility>
 
 #include "sm/sa/components.h"
+#include "sm/sa/multicast_cells.h"
 
 namespace weft::sm::sa {
 namespace {
@@ -38,7 +38,7 @@ std::optional<MemberRecord> decode_group(const std::string& mgid, const std::str
                      .level_flow_hops = fields[7],
                      .scope_and_state = static_cast<uint8_t>(fields[8] << 4)};
   const bool sound = input && inet_pton(AF_INET6, mgid.c_str(), &group.mgid) == 1 && group.mgid.multicast() &&
-                     fields[0] >= raw(kFirstMulticastLid) && fields[0] < raw(kPermissiveLid);
+                     is_multicast_lid(fields[0]);
   return sound ? std::optional(group) : std::nullopt;
 }
 

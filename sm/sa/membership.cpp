@@ -132,7 +132,7 @@ class MembershipChange {
     }
     if (wanted_.join_state() == 0) return Answer::refused(Reason::Invalid, "its join state is zero");
     if (!mtu_demand(query_, wanted_).valid() || !rate_demand(query_, wanted_).valid()) {
-      return Answer::refused(Reason::Invalid, "its MTU or rate is no known code");
+      return Answer::refused(Reason::Invalid, kUnknownCode);
     }
     return std::nullopt;
   }

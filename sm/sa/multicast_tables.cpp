@@ -2,32 +2,20 @@
 
 #include <spdlog/spdlog.h>
 
-#include <cstdlib>
-
 #include <utility>
 
-#include "mad/fields.h"
+#include "sm/sa/switch_changes.h"
 
 namespace weft::sm::sa {
 namespace {
 
-constexpr const char* kTreeSection = "multicast_trees";
-constexpr const char* kTreeTopKey = "top";
-constexpr int kLidsPerCell = 32;
-constexpr int kPortsPerCell = 16;
-constexpr uint32_t kHasMulticastTop = 0x40000000;
 /// Joins that come within this time share their writes.
 constexpr auto kGatheringTime = std::chrono::milliseconds(2);
 constexpr auto kRestingTime = std::chrono::seconds(2);
 
 using CellMasks = std::array<Be16, kLidsPerCell>;
 
-int block_of(Lid mlid) { return (raw(mlid) - raw(kFirstMulticastLid)) / kLidsPerCell; }
-uint32_t cell_of(int block, int position) { return static_cast<uint32_t>(position) << 28 | block; }
-int position_of(uint32_t cell) { return cell >> 28; }
-Lid first_lid_of(uint32_t cell) { return kFirstMulticastLid + (cell & 0x1FF) * kLidsPerCell; }
-size_t cell_index(uint32_t cell) { return (cell & 0x1FF) << 4 | position_of(cell); }
-bool is_multicast_lid(uint32_t lid) { return lid >= raw(kFirstMulticastLid) && lid < raw(kPermissiveLid); }
+size_t cell_index(uint32_t cell) { return block_of(first_lid_of(cell)) << 4 | position_of(cell); }
 
 uint16_t ports_at(const PortMask& mask, int position) {
   return (mask >> position * kPortsPerCell & PortMask(0xFFFF)).to_ulong();
@@ -38,41 +26,13 @@ PortMask mask_in(const TreeEntries& entries, Guid guid) {
   return found == entries.end() ? PortMask() : found->second;
 }
 
-bool same_cabling(const Fabric& one, const Node& before, const Fabric& other, const Node& after) {
-  return before.answering == after.answering &&
-         std::ranges::equal(before.ports, after.ports, [&](const Port& a, const Port& b) {
-           if (a.state != b.state || a.mtu != b.mtu || a.rate != b.rate || !a.peer != !b.peer) return false;
-           return !a.peer || one.key(a.peer) == other.key(b.peer);
-         });
-}
-
-std::set<PortKey> avoided_ends(const Snapshot& snapshot) {
-  std::set<PortKey> ends;
-  for (const PortRef end : snapshot.problem.avoided_links) {
-    ends.insert(snapshot.fabric->key(end));
-    if (const PortRef peer = snapshot.fabric->port(end).peer) ends.insert(snapshot.fabric->key(peer));
-  }
-  return ends;
-}
-
-uint32_t stored_multicast_top(const Ledger& ledger) {
-  const LedgerSection& stored = ledger.section(kTreeSection);
-  const auto top = stored.find(kTreeTopKey);
-  const uint32_t lid = top == stored.end() ? 0 : std::strtoul(top->second.c_str(), {}, 16);
-  return is_multicast_lid(lid) ? lid : 0;
-}
-
 }  // namespace
-
-void remember_multicast_top(Ledger& ledger, Lid top) {
-  if (raw(top) > stored_multicast_top(ledger)) ledger.put(kTreeSection, kTreeTopKey, fmt::format("{:#x}", raw(top)));
-}
 
 MulticastTables::MulticastTables(mad::Transactor& transactor, NodeAccess& nodes, Ledger& ledger, Source source)
     : transactor_(transactor),
       nodes_(nodes),
-      ledger_(ledger),
       source_(std::move(source)),
+      tops_(nodes, ledger, [this](Guid guid) { failed_.insert(guid); }),
       timer_(transactor.loop()),
       rest_timer_(transactor.loop()) {}
 
@@ -80,19 +40,13 @@ void MulticastTables::update(std::shared_ptr<const Snapshot> snapshot) {
   newest_ = std::move(snapshot);
   if (snapshot_) {
     // With no tree anywhere there is nothing to compare.
-    const bool idle = switches_.empty() && columns_.empty() && (!inheriting_ || inherited_top_ == kNoLid);
+    const bool idle = switches_.empty() && columns_.empty() && (!inheriting_ || inherited_top() == kNoLid);
     if (!idle || busy()) return wake();
     snapshot_ = newest_;
     return;
   }
   snapshot_ = newest_;
-  const auto note_top = [&](uint32_t top) {
-    if (is_multicast_lid(top)) top_ = inherited_top_ = std::max(inherited_top_, static_cast<Lid>(top));
-  };
-  for (NodeIndex index = 0; index < snapshot_->fabric->switch_count(); ++index) {
-    note_top(mad::get(snapshot_->attributes[index]->switch_info, IB_SW_MCAST_FDB_TOP_F));
-  }
-  note_top(stored_multicast_top(ledger_));
+  tops_.inherit(*snapshot_);
 }
 
 void MulticastTables::touch(Lid mlid) {
@@ -102,7 +56,7 @@ void MulticastTables::touch(Lid mlid) {
 
 void MulticastTables::end_inheritance() {
   inheriting_ = false;
-  for (Lid mlid = kFirstMulticastLid; mlid <= inherited_top_; mlid = mlid + 1) touch(mlid);
+  for (Lid mlid = kFirstMulticastLid; mlid <= inherited_top(); mlid = mlid + 1) touch(mlid);
   for (const auto& column : columns_) touch(column.first);
 }
 
@@ -155,26 +109,10 @@ void MulticastTables::take_snapshot() {
 }
 
 void MulticastTables::note_changes(const Snapshot& before) {
-  const Fabric& old = *before.fabric;
-  const Fabric& fabric = *snapshot_->fabric;
-  std::set<Guid> changed;
-  std::vector<PortKey> ends;
-  std::ranges::set_symmetric_difference(avoided_ends(before), avoided_ends(*snapshot_), std::back_inserter(ends));
-  for (const PortKey end : ends) changed.insert(end.node);
-  for (NodeIndex was = 0; was < old.switch_count(); ++was) {
-    const Guid guid = old.node(was).guid;
-    const NodeIndex index = fabric.find_node(guid);
-    if (!fabric.is_switch(index) || before.attributes[was]->incarnation != snapshot_->attributes[index]->incarnation) {
-      forget(guid);
-      changed.insert(guid);
-    } else if (&old != &fabric && !same_cabling(old, old.node(was), fabric, fabric.node(index))) {
-      changed.insert(guid);
-    }
-  }
-  for (const auto& [guid, state] : switches_) {
-    const NodeAttributes* node = state.top != 0 ? nodes_.attributes(guid) : nullptr;
-    if (node != nullptr && mad::get(node->switch_info, IB_SW_MCAST_FDB_TOP_F) < state.top) changed.insert(guid);
-  }
+  SwitchChanges changes = compare_switches(before, *snapshot_);
+  for (const Guid guid : changes.reset) forget(guid);
+  std::set<Guid>& changed = changes.changed;
+  changed.merge(tops_.lowered());
   if (changed.empty()) return;
 
   const auto affected = [&](const auto& entry) { return changed.contains(entry.first); };
@@ -184,12 +122,13 @@ void MulticastTables::note_changes(const Snapshot& before) {
       dirty_.insert(mlid);
     }
   }
-  for (Lid mlid = kFirstMulticastLid; inheriting_ && mlid <= inherited_top_; mlid = mlid + 1) {
+  for (Lid mlid = kFirstMulticastLid; inheriting_ && mlid <= inherited_top(); mlid = mlid + 1) {
     if (!columns_.contains(mlid)) dirty_.insert(mlid);
   }
 }
 
 void MulticastTables::forget(Guid guid) {
+  tops_.forget(guid);
   if (switches_.erase(guid) == 0) return;
   for (auto& column : columns_) column.second.held.erase(guid);
 }
@@ -216,7 +155,7 @@ void MulticastTables::add_unknown_cells(Cells& cells, NodeIndex index, int block
 mad::Task MulticastTables::read_inherited() {
   std::set<int> blocks;
   for (const Lid mlid : round_) {
-    if (inherited_top_ != kNoLid ? block_of(mlid) <= block_of(inherited_top_) : inheriting_ && block_of(mlid) == 0) {
+    if (inherited_top() != kNoLid ? block_of(mlid) <= block_of(inherited_top()) : inheriting_ && block_of(mlid) == 0) {
       blocks.insert(block_of(mlid));
     }
   }
@@ -259,10 +198,9 @@ mad::Task MulticastTables::plan() {
   co_await mad::run_on_pool(transactor_.loop(), job);
   for (size_t index = 0; index < work->trees.size(); ++index) {
     const Lid mlid = work->requests[index].mlid;
-    if (!work->trees[index].entries.empty()) top_ = std::max(top_, mlid);
+    if (!work->trees[index].entries.empty()) tops_.use(mlid);
     columns_[mlid].planned = std::move(work->trees[index]);
   }
-  remember_multicast_top(ledger_, top_);
 }
 
 MulticastTables::Cells MulticastTables::unknown_cells() const {
@@ -401,42 +339,8 @@ void MulticastTables::raise_tops(mad::Batch& batch) {
     for (const auto& entry : columns_.at(mlid).planned->entries) highest[entry.first] = mlid;
   }
   for (const auto& [guid, mlid] : highest) {
-    const NodeAttributes* node = nodes_.attributes(guid);
-    if (node == nullptr || !writable(guid)) continue;
-    const NodeIndex index = snapshot_->fabric->find_node(guid);
-    if ((snapshot_->fabric->node(index).ports[0].capabilities & kHasMulticastTop) == 0) continue;
-    if (mad::get(node->switch_info, IB_SW_MCAST_FDB_TOP_F) >= raw(mlid)) continue;
-    // To the end of the block, so that the next groups need no write.
-    const int lids = std::min((block_of(top_) + 1) * kLidsPerCell, multicast_capacity(*snapshot_, index));
-    raise_top(batch, guid, raw(kFirstMulticastLid) + lids - 1);
+    if (writable(guid)) tops_.cover(batch, *snapshot_, guid, mlid);
   }
-}
-
-// The sweep also sets SwitchInfo. A Set has no field mask, so one that crossed the sweep's is sent again.
-void MulticastTables::raise_top(mad::Batch& batch, Guid guid, uint16_t top) {
-  batch.add_each(guid, [this, &batch, guid, top, sent = false](mad::Request& request) mutable {
-    if (std::exchange(sent, true)) return false;
-    const NodeAttributes* node = nodes_.attributes(guid);
-    if (node == nullptr || !nodes_.address({guid, PortNumber{0}}, request)) return failed_.insert(guid), false;
-    request.method = mad::Method::Set;
-    request.attribute = mad::attribute::kSwitchInfo;
-    request.data = node->switch_info;
-    request.retries = 0;  // A copy sent later would carry fields that have grown old.
-    mad::set(request.data, IB_SW_STATE_CHANGE_F, 0);
-    mad::set(request.data, IB_SW_MCAST_FDB_TOP_F, top);
-    request.on_reply = [this, &batch, guid, top, echoed = request.data](const mad::Reply& reply) {
-      NodeAttributes* now = nodes_.edit_attributes(guid);
-      if (now == nullptr) return;
-      const auto differs = [&](MAD_FIELDS field) {
-        return mad::get(now->switch_info, field) != mad::get(echoed, field);
-      };
-      if (differs(IB_SW_LINEAR_FDB_TOP_F) || differs(IB_SW_LIFE_TIME_F)) return raise_top(batch, guid, top);
-      if (!reply.ok()) return void(failed_.insert(guid));
-      mad::set(now->switch_info, IB_SW_MCAST_FDB_TOP_F, top);
-      switches_[guid].top = top;
-    };
-    return true;
-  });
 }
 
 }  // namespace weft::sm::sa

@@ -13,15 +13,11 @@
 
 #include "mad/task.h"
 #include "mad/transactor.h"
-#include "sm/ledger.h"
-#include "sm/node_access.h"
-#include "sm/sa/records.h"
+#include "sm/sa/multicast_cells.h"
+#include "sm/sa/multicast_tops.h"
 #include "sm/sa/trees.h"
 
 namespace weft::sm::sa {
-
-/// Notes that switches may hold entries up to this LID, for the next master to find. It is never lowered.
-void remember_multicast_top(Ledger& ledger, Lid top);
 
 class MulticastTables {
  public:
@@ -36,8 +32,7 @@ class MulticastTables {
   /// Hosts have had their time to rejoin: what an earlier master left and no group wants is cleared.
   void end_inheritance();
 
-  /// The highest LID that an earlier master is known to have written, or kNoLid.
-  Lid inherited_top() const { return inherited_top_; }
+  Lid inherited_top() const { return tops_.inherited(); }
   bool busy() const { return timer_.pending() || task_.running(); }
   uint64_t writes() const { return writes_; }
   uint64_t rounds() const { return rounds_; }
@@ -53,7 +48,6 @@ class MulticastTables {
   struct SwitchState {
     std::vector<bool> known;  ///< By cell_index().
     int failed_rounds = 0;
-    uint16_t top = 0;  ///< As last set.
   };
   /// Attribute modifiers, by switch.
   using Cells = std::map<Guid, std::set<uint32_t>>;
@@ -76,14 +70,13 @@ class MulticastTables {
   mad::Attribute content(Guid guid, uint32_t cell, Step step) const;
   void note_content(Guid guid, uint32_t cell, const mad::Attribute& content, bool certain);
   void raise_tops(mad::Batch& batch);
-  void raise_top(mad::Batch& batch, Guid guid, uint16_t top);
   bool writable(Guid guid) const;
   void add_unknown_cells(Cells& cells, NodeIndex index, int block) const;
 
   mad::Transactor& transactor_;
   NodeAccess& nodes_;
-  Ledger& ledger_;
   Source source_;
+  MulticastTops tops_;
   std::shared_ptr<const Snapshot> snapshot_;  // Changes only between rounds.
   std::shared_ptr<const Snapshot> newest_;
   std::map<Lid, Column> columns_;
@@ -93,8 +86,6 @@ class MulticastTables {
   std::set<Guid> failed_;   // In this round.
   std::set<Guid> resting_;  // Planned around for a while, after failing twice.
   bool inheriting_ = true;
-  Lid inherited_top_ = kNoLid;
-  Lid top_ = kNoLid;
   uint64_t writes_ = 0;
   uint64_t rounds_ = 0;
   mad::Timer timer_;

@@ -42,8 +42,15 @@ EndFacts EndFacts::of(const Fabric& fabric, PortRef port) {
   return {port, end.lid, end.lmc, sa::newest_rate_code(end), Narrows::of(end)};
 }
 
+PortRef first_router(const Fabric& fabric) {
+  for (const PortRef port : fabric.endpoints()) {
+    if (fabric.node(port.node).kind == NodeKind::Router) return port;
+  }
+  return {};
+}
+
 PathIndex::PathIndex(const Snapshot& snapshot, bool proved)
-    : slots_(std::bit_ceil(2 * snapshot.fabric->endpoints().size() + 1)) {
+    : router_(first_router(*snapshot.fabric)), slots_(std::bit_ceil(2 * snapshot.fabric->endpoints().size() + 1)) {
   const Fabric& fabric = *snapshot.fabric;
   entries_.reserve(fabric.endpoints().size());
   for (const PortRef port : fabric.endpoints()) {

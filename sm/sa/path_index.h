@@ -38,6 +38,9 @@ struct EndFacts {
   static EndFacts of(const Fabric& fabric, PortRef port);
 };
 
+/// Where paths to other subnets lead; null if there is no router.
+PortRef first_router(const Fabric& fabric);
+
 class PathIndex {
  public:
   /// `proved`: the snapshot's tables are all of a plan that was verified on its cabling. They must outlive the index.
@@ -45,6 +48,7 @@ class PathIndex {
 
   /// By a port's own GUID; null if there is none such.
   const EndFacts* find(Guid guid) const;
+  PortRef router() const { return router_; }
   /// What the route between two LIDs of two ends carries both ways; none unless it is proved to exist.
   std::optional<Narrows> between(const EndFacts& one, Lid one_lid, const EndFacts& other, Lid other_lid) const;
 
@@ -69,6 +73,7 @@ class PathIndex {
   /// Moves `at` one switch on. False if the table leads to none.
   bool step(NodeIndex& at, Lid to, Narrows& narrows) const;
 
+  PortRef router_;
   std::vector<Entry> entries_;
   std::vector<uint32_t> slots_;  // Open addressing; each is an index into entries_, plus one.
   std::vector<Switch> switches_;

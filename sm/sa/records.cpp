@@ -1,16 +1,12 @@
 #include "sm/sa/records.h"
 
-#include <fmt/format.h>
-
 #include "mad/fields.h"
-#include "sm/sa/components.h"
+#include "sm/sa/record_search.h"
 #include "sm/sa/settings.h"
 
 namespace weft::sm::sa {
 namespace {
 
-// Every record here starts with a LID, which fits any of a port's LIDs and so is not compared as bits.
-constexpr uint64_t kLidComponent = 1;
 constexpr int16_t kNodeLayout[] = {-16, -16, 8, 8, 8, 8, 64, 64, 64, 16, 16, 32, 8, 24, 512};
 constexpr int16_t kPortInfoLayout[] = {-16, 8,  -8, 64, 64, 16, 16, 32, 16, 16, 8,  8,  8,  8,  4, 4, 4,  4, 2, -3,
                                        3,   4,  4,  4,  4,  4,  4,  8,  8,  8,  4,  4,  3,  5,  4, 1, 1,  1, 1, 16,
@@ -21,62 +17,11 @@ constexpr int16_t kSmInfoLayout[] = {-16, -16, 64, -64, -32, 4, 4};
 constexpr int16_t kLinearLayout[] = {-16, 16};
 constexpr int16_t kMulticastLayout[] = {-16, 4, -3, 9};
 constexpr int16_t kGuidInfoLayout[] = {-16, 8, -8, -32, 64, 64, 64, 64, 64, 64, 64, 64};
-constexpr int16_t kPKeyLayout[] = {-16, 16, 8};
-constexpr int16_t kLaneTableLayout[] = {-16, 8, 8};
 constexpr uint64_t kNodeGuidComponent = 1 << 7;
 constexpr uint64_t kPortGuidComponent = 1 << 8;
 constexpr uint64_t kLinkToLidComponent = 1 << 3;
 constexpr int kCapabilitiesComponent = 7;
 constexpr int kCapabilities2Component = 53;
-
-/// Gathers the records that fit a query, from the endpoints that its requester may see.
-class RecordSearch {
- public:
-  RecordSearch(const Subnet& subnet, const Query& query, Layout layout)
-      : pattern(layout, query.components(), query.payload), subnet_(subnet), query_(query) {
-    if (query.has(kLidComponent)) narrow_to(subnet.fabric.find_lid(Lid{query.record<Be16>().value()}));
-  }
-
-  void narrow_to(PortRef endpoint) { only_ = only_ && *only_ != endpoint ? PortRef{} : endpoint; }
-
-  /// Calls `visit` with each endpoint and its LID.
-  void each_endpoint(const std::function<void(PortRef, Be16)>& visit) const {
-    const auto all = std::span(subnet_.fabric.endpoints());
-    for (const PortRef endpoint : only_ ? std::span(&*only_, *only_ ? 1 : 0) : all) {
-      if (!answer.open_for(query_)) return;
-      const Lid lid = subnet_.lid(endpoint);
-      if (lid != kNoLid && subnet_.may_see(query_.requester, endpoint)) visit(endpoint, raw(lid));
-    }
-  }
-
-  void each_switch(const std::function<void(NodeIndex, Be16)>& visit) const {
-    each_endpoint([&](PortRef endpoint, Be16 lid) {
-      if (subnet_.fabric.is_switch(endpoint.node)) visit(endpoint.node, lid);
-    });
-  }
-
-  /// The same for each port that goes by an endpoint's LID: all those of a switch.
-  void each_port(const std::function<void(PortRef, Be16)>& visit) const {
-    each_endpoint([&](PortRef endpoint, Be16 lid) {
-      if (!subnet_.fabric.is_switch(endpoint.node)) return visit(endpoint, lid);
-      for (const Port& port : subnet_.fabric.node(endpoint.node).ports) visit({endpoint.node, port.number}, lid);
-    });
-  }
-
-  bool offer(std::span<const uint8_t> record) {
-    if (!pattern.fits(record)) return false;
-    answer.add(record);
-    return true;
-  }
-
-  Pattern pattern;
-  Answer answer;
-
- private:
-  const Subnet& subnet_;
-  const Query& query_;
-  std::optional<PortRef> only_;
-};
 
 Answer find_nodes(const Subnet& subnet, const Query& query) {
   RecordSearch search(subnet, query, kNodeLayout);
@@ -171,95 +116,6 @@ Answer find_guid_blocks(const Subnet& subnet, const Query& query) {
   return std::move(search.answer);
 }
 
-/// Takes the blocks of port tables from the snapshot, and lists those that it lacks.
-class PortTableSearch {
- public:
-  PortTableSearch(const Subnet& subnet, const Query& query, std::vector<Reading>& readings)
-      : search_(subnet, query, query.kind() == Kind::PKeyTable ? kPKeyLayout : kLaneTableLayout),
-        subnet_(subnet),
-        kind_(query.kind()),
-        readings_(readings) {}
-
-  Answer run() {
-    search_.each_port([&](PortRef port, Be16 lid) {
-      if (readings_.size() > kMostReadings) return;
-      if (kind_ == Kind::PKeyTable) return add_pkeys(port, lid);
-      // A port without a link has no lanes; so it is with a switch's port 0 unless that is a real port.
-      const Node& node = subnet_.fabric.node(port.node);
-      if (raw(port.port) == 0 ? !node.enhanced_port0 : !node.port(port.port).peer) return;
-      kind_ == Kind::SlToVl ? add_lane_maps(port, lid) : add_arbitration(port, lid);
-    });
-    if (readings_.size() <= kMostReadings) return std::move(search_.answer);
-    return Answer::refused(Reason::TableTooLarge,
-                           fmt::format("over {} blocks would have to be read from ports; name a LID", kMostReadings));
-  }
-
- private:
-  bool is_switch(PortRef port) const { return subnet_.fabric.is_switch(port.node); }
-
-  const mad::Attribute* known_block(PortRef port, uint16_t attribute, uint32_t modifier) const {
-    const auto& blocks = subnet_.attributes(port).blocks;
-    const auto found = blocks.find({attribute, modifier});
-    return found == blocks.end() ? nullptr : &found->second;
-  }
-
-  void add(BlockRecord record, const mad::Attribute* known, PortRef port, uint16_t attribute, uint32_t modifier) {
-    if (known != nullptr) record.block = *known;
-    const size_t index = search_.answer.count();
-    const bool fits = search_.offer(bytes_of(record).first(kind_ == Kind::SlToVl ? kSlToVlRecordSize : sizeof record));
-    if (fits && known == nullptr) {
-      readings_.push_back({index, subnet_.fabric.key(subnet_.endpoint_of(port)), attribute, modifier});
-    }
-  }
-
-  void add_pkeys(PortRef port, Be16 lid) {
-    constexpr size_t kKeysPerBlock = 32;
-    const NodeAttributes& node = subnet_.attributes(port.node);
-    const bool external = is_switch(port) && raw(port.port) != 0;
-    const size_t slots = external ? mad::get(node.switch_info, IB_SW_PARTITION_ENFORCE_CAP_F)
-                                  : mad::get(node.node_info, IB_NODE_PARTITION_CAP_F);
-    const std::vector<uint16_t>& pkeys = subnet_.attributes(port).pkeys;
-    for (size_t first = 0; first < slots; first += kKeysPerBlock) {
-      const size_t end = std::min(slots, first + kKeysPerBlock);
-      std::array<Be16, kKeysPerBlock> keys{};
-      for (size_t slot = first; slot < std::min(end, pkeys.size()); ++slot) keys[slot - first] = pkeys[slot];
-      const auto block = std::bit_cast<mad::Attribute>(keys);
-      const uint32_t number = first / kKeysPerBlock;
-      add({.lid = lid, .index = number, .pkey_port = raw(port.port)}, end <= pkeys.size() ? &block : nullptr, port,
-          mad::attribute::kPKeyTable, (external ? raw(port.port) << 16 : 0) | number);
-    }
-  }
-
-  void add_lane_maps(PortRef port, Be16 lid) {
-    constexpr uint16_t kTable = mad::attribute::kSlToVlTable;
-    constexpr uint32_t kEveryInput = 0x20000;
-    if (!is_switch(port)) return add({.lid = lid}, known_block(port, kTable, 0), port, kTable, 0);
-    const mad::Attribute* known = known_block(port, kTable, kEveryInput | raw(port.port));
-    for (int input = 0; input <= subnet_.fabric.node(port.node).port_count(); ++input) {
-      const uint32_t ports = input << 8 | raw(port.port);
-      add({.lid = lid, .index = ports}, known, port, kTable, ports);
-    }
-  }
-
-  void add_arbitration(PortRef port, Be16 lid) {
-    constexpr uint16_t kTable = mad::attribute::kVlArbitrationTable;
-    const mad::Attribute& info = subnet_.attributes(port).info;
-    for (uint32_t block = 1; block <= 4; ++block) {
-      const uint32_t entries = mad::get(info, block <= 2 ? IB_PORT_VL_ARBITRATION_LOW_CAP_F  //
-                                                         : IB_PORT_VL_ARBITRATION_HIGH_CAP_F);
-      if (entries <= (block % 2 == 0 ? 32U : 0U)) continue;
-      const uint32_t modifier = block << 16 | raw(port.port);
-      add({.lid = lid, .index = raw(port.port) << 8 | block}, known_block(port, kTable, modifier), port, kTable,
-          modifier);
-    }
-  }
-
-  RecordSearch search_;
-  const Subnet& subnet_;
-  Kind kind_;
-  std::vector<Reading>& readings_;
-};
-
 }  // namespace
 
 Answer class_port_info() {
@@ -302,22 +158,15 @@ Answer find_multicast_blocks(const Subnet& subnet, const Query& query, const Mul
   search.each_switch([&](NodeIndex index, Be16 lid) {
     const Node& node = subnet.fabric.node(index);
     for (int block = 0; block < blocks.count; ++block) {
-      for (int position = 0; position <= node.port_count() / 16; ++position) {
+      for (int position = 0; position <= node.port_count() / kPortsPerCell; ++position) {
         BlockRecord record{.lid = lid, .index = position << 12 | block};
-        const auto found = blocks.content.find({node.guid, static_cast<uint32_t>(position) << 28 | block});
+        const auto found = blocks.content.find({node.guid, cell_of(block, position)});
         if (found != blocks.content.end()) record.block = found->second;
         search.offer(bytes_of(record));
       }
     }
   });
   return std::move(search.answer);
-}
-
-Answer find_port_tables(const Subnet& subnet, const Query& query, std::vector<Reading>& readings) {
-  if (query.kind() == Kind::PKeyTable && !query.trusted) {
-    return Answer::refused(Reason::Untrusted, "P_Key tables are shown only with the SA key");
-  }
-  return PortTableSearch(subnet, query, readings).run();
 }
 
 BlockRecord guid_record(const Subnet& subnet, PortRef endpoint, int block) {

@@ -6,7 +6,9 @@
 
 #include "sm/sa/path_index.h"
 #include "sm/sa/paths.h"
+#include "sm/sa/port_tables.h"
 #include "sm/sa/records.h"
+#include "sm/sa/triage.h"
 
 namespace weft::sm::sa {
 namespace {
@@ -15,6 +17,9 @@ namespace {
 constexpr auto kMendingTime = std::chrono::seconds(30);
 /// How long an earlier master's groups and trees are kept for hosts that have yet to rejoin.
 constexpr auto kRejoinTime = std::chrono::seconds(60);
+/// A lookup without the PathIndex loses about the time that it takes to index this many endpoints. A snapshot is
+/// indexed once its lookups have lost what that costs, so a trickle of them never holds up the pass that follows.
+constexpr size_t kEndpointsPerLookup = 8;
 
 bool is_in_service(const Fabric& fabric, PortRef port) {
   return port && fabric.port(port).lid != kNoLid &&
@@ -27,52 +32,6 @@ auto endpoint_order(const Fabric& fabric, PortRef port) {
 }
 
 }  // namespace
-
-Lane lane_of(const Query& query) {
-  if (query.kind() == Kind::Service && !Services::is_narrow(query)) return Lane::Scan;
-  if (query.is_change()) return Lane::Change;
-  switch (query.kind()) {
-    case Kind::Path:
-      return names_both_ends(query) || asks_for_group_path(query) ? Lane::Lookup : Lane::Table;
-    case Kind::ClassPortInfo:
-    case Kind::Service:
-      return Lane::Lookup;
-    case Kind::Member:
-      return query.has(MemberRecord::kMgid) && !query.trusted ? Lane::Lookup : Lane::Scan;
-    case Kind::Subscription:
-      return Lane::Scan;
-    case Kind::PKeyTable:
-    case Kind::SlToVl:
-    case Kind::Arbitration:
-      return Lane::Reading;
-    case Kind::MultiPath:
-    case Kind::MulticastTable:
-      return Lane::Table;
-    default:
-      return names_one_node(query) ? Lane::Lookup : Lane::Table;
-  }
-}
-
-std::optional<Refusal> check_support(const Query& query) {
-  using mad::Method;
-  const Kind kind = query.kind();
-  const Method method = query.method();
-  if (query.header.common.base_version != 1 || query.header.common.class_version != kClassVersion) {
-    return Refusal{Reason::BadVersion, "only class version 2 is spoken"};
-  }
-  if (method != Method::Get && !query.wants_table() && !query.is_change()) {
-    return Refusal{Reason::UnsupportedMethod, fmt::format("the SA has no method {:#x}", raw(method))};
-  }
-  const bool reads = method == Method::Get || method == Method::GetTable;
-  const bool supported = kind == Kind::InformInfo      ? method == Method::Set
-                         : kind == Kind::MultiPath     ? method == Method::GetMulti
-                         : kind == Kind::ClassPortInfo ? method == Method::Get
-                         : kind == Kind::Member || kind == Kind::Service || kind == Kind::GuidInfo
-                             ? method != Method::GetMulti
-                             : reads && to_string(kind) != "other";
-  if (supported) return std::nullopt;
-  return Refusal{Reason::UnsupportedAttribute, fmt::format("the SA does not have it with method {:#x}", raw(method))};
-}
 
 Registry::Registry(mad::Transactor& transactor, NodeAccess& nodes, Ledger& ledger, Settings initial, Accounts& accounts)
     : settings(initial),
@@ -103,6 +62,7 @@ void Registry::update(std::shared_ptr<const Snapshot> snapshot, bool proved) {
   const std::shared_ptr<const Snapshot> before = std::exchange(snapshot_, std::move(snapshot));
   proved_ = proved;
   paths_.reset();
+  unindexed_lookups_ = 0;
   tables_.update(snapshot_);
   if (!before || before->fabric != snapshot_->fabric) {
     common_link_.reset();
@@ -197,13 +157,11 @@ Answer Registry::answer(const Query& query) {
   }
 }
 
-const std::shared_ptr<const PathIndex>& Registry::path_index() {
-  if (!paths_) paths_ = std::make_shared<PathIndex>(*snapshot_, proved_);
-  return paths_;
-}
-
 Answer Registry::answer_path(Subnet subnet, const Query& query) {
-  subnet.paths = path_index().get();
+  if (!paths_ && ++unindexed_lookups_ * kEndpointsPerLookup > subnet.fabric.endpoints().size()) {
+    paths_ = std::make_shared<PathIndex>(*snapshot_, proved_);
+  }
+  subnet.paths = paths_.get();
   if (!asks_for_group_path(query)) return find_paths(subnet, query);
   const auto wanted = query.record<PathRecord>();
   const Group* group =
@@ -235,8 +193,10 @@ mad::Task Registry::answer_slowly(const Query& query, Answer& answer) {
   const auto work = std::make_shared<Work>();
   work->query = query;
   if (query.kind() == Kind::MulticastTable) work->blocks = tables_.blocks();
-  if (query.kind() == Kind::Path) work->paths = path_index();
-  std::function<void()> job = [work, snapshot = snapshot_, aliases = aliases_.frozen(), mending = subnet().mending] {
+  work->paths = paths_;
+  std::function<void()> job = [work, snapshot = snapshot_, aliases = aliases_.frozen(), mending = subnet().mending,
+                               proved = proved_] {
+    if (work->query.kind() == Kind::Path && !work->paths) work->paths = std::make_shared<PathIndex>(*snapshot, proved);
     Subnet subnet(*snapshot, *aliases);
     subnet.paths = work->paths.get();
     subnet.mending = mending;
@@ -249,46 +209,8 @@ mad::Task Registry::answer_slowly(const Query& query, Answer& answer) {
   };
   co_await mad::run_on_pool(transactor_.loop(), job);
   answer = std::move(work->answer);
-  if (!answer.refusal() && !work->readings.empty()) co_await read_blocks(std::move(work->readings), answer);
-}
-
-/// Fills in blank records from the ports themselves, and leaves out those that cannot be had.
-mad::Task Registry::read_blocks(std::vector<Reading> readings, Answer& answer) {
-  constexpr size_t kFewReadings = 64;
-  std::vector<bool> blank(answer.count());
-  std::map<Guid, std::deque<Reading>> by_node;
-  for (const Reading& reading : readings) {
-    blank[reading.record] = true;
-    by_node[reading.port.node].push_back(reading);
-  }
-  bool silence = false;
-  mad::Batch batch(transactor_,
-                   readings.size() <= kFewReadings ? mad::Priority::Management : mad::Priority::Background);
-  for (auto& entry : by_node) {
-    batch.add_each(entry.first, [&, &left = entry.second](mad::Request& request) {
-      if (left.empty()) return false;
-      const Reading reading = left.front();
-      left.pop_front();
-      if (!nodes_.address(reading.port, request)) return silence = true, false;
-      request.attribute = reading.attribute;
-      request.modifier = reading.modifier;
-      request.on_reply = [&, index = reading.record](const mad::Reply& reply) {
-        if (reply.outcome == mad::Outcome::Unanswered) silence = true, left.clear();
-        if (!reply.ok()) return;
-        const auto block = answer.record(index).subspan(offsetof(BlockRecord, block));
-        std::copy_n(reply.attribute().begin(), block.size(), block.begin());
-        blank[index] = false;
-      };
-      return true;
-    });
-  }
-  co_await batch;
-  Answer read;
-  for (size_t index = 0; index < blank.size(); ++index) {
-    if (!blank[index]) read.add(answer.record(index));
-  }
-  answer =
-      read.count() == 0 && silence ? Answer::refused(Reason::NodeSilent, "the node does not answer") : std::move(read);
+  if (!answer.refusal() && !work->readings.empty())
+    co_await read_port_tables(transactor_, nodes_, std::move(work->readings), answer);
 }
 
 void Registry::fill(Stats& stats) const {

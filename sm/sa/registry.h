@@ -14,20 +14,6 @@
 
 namespace weft::sm::sa {
 
-/// What a query costs, and so where it waits.
-enum class Lane : uint8_t {
-  Change,   ///< Joins, leaves and other registrations.
-  Lookup,   ///< One path, or one node's records.
-  Scan,     ///< Goes through what hosts have registered, on the event loop.
-  Table,    ///< Goes through the snapshot, on the pool.
-  Reading,  ///< May have to ask the ports.
-};
-constexpr size_t kLanes = 5;
-
-Lane lane_of(const Query& query);
-/// Refuses an attribute that the SA does not have, or a method that the attribute does not.
-std::optional<Refusal> check_support(const Query& query);
-
 class Registry {
  public:
   Registry(mad::Transactor& transactor, NodeAccess& nodes, Ledger& ledger, Settings initial, Accounts& accounts);
@@ -36,7 +22,7 @@ class Registry {
   /// Null before the first update().
   const Fabric* fabric() const { return snapshot_ ? snapshot_->fabric.get() : nullptr; }
 
-  /// For the first three lanes.
+  /// For the lanes Change, Lookup and Scan.
   Answer answer(const Query& query);
   /// For the other two. The query's requester must be of fabric().
   mad::Task answer_slowly(const Query& query, Answer& answer);
@@ -59,15 +45,14 @@ class Registry {
   void alias_changed(PortRef port, Guid alias, bool added);
   Answer answer_member(const Subnet& subnet, const Query& query);
   Answer answer_path(Subnet subnet, const Query& query);
-  const std::shared_ptr<const PathIndex>& path_index();
-  mad::Task read_blocks(std::vector<Reading> readings, Answer& answer);
 
   mad::Transactor& transactor_;
   NodeAccess& nodes_;
   Accounts& accounts_;
   std::shared_ptr<const Snapshot> snapshot_;
   bool proved_ = false;
-  std::shared_ptr<const PathIndex> paths_;  // Made by the first path query.
+  std::shared_ptr<const PathIndex> paths_;
+  size_t unindexed_lookups_ = 0;  // Since the last snapshot.
   bool mending_ = false;
   std::optional<CommonLink> common_link_;
   uint64_t stored_serial_ = 0;

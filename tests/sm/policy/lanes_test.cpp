@@ -79,6 +79,26 @@ TEST(TrafficClasses, NewSharesRewriteOnlyTheArbitration) {
   EXPECT_EQ(log.sets.size(), log.count(mad::attribute::kVlArbitrationTable));
 }
 
+TEST(TrafficClasses, APortThatMissesNewSharesGetsThemLater) {
+  Rig rig("tree2 4");
+  Daemon& daemon = rig.bring_up(with_storage_class());
+  const PortKey deaf = hosts_of(rig)[0];
+  rig.network.silence(deaf.node);
+  daemon.manager.reload(with_storage_class(5));
+  rig.loop.run_for(std::chrono::seconds(20));
+  rig.network.silence(deaf.node, false);
+  rig.loop.run_for(std::chrono::seconds(60));
+  expect_storage_lane(rig, 0.05);
+}
+
+TEST(TrafficClasses, APartitionMayNameLevelZeroWhereTheDefaultClassHasAnother) {
+  const sm::Policy policy{.partitions = {{.name = "blue", .key = 1, .service_level = 0}},
+                          .classes = {{.name = "default", .service_level = 2}, {.name = "blue"}}};
+  const auto plan = sm::plan_policy(policy, {}, std::make_shared<Fabric>(generate("tree2 4")), {}, nullptr, nullptr);
+  EXPECT_EQ(plan->service_level({.pkey = 1}), 0);
+  EXPECT_EQ(plan->service_level({}), 2);
+}
+
 TEST(TrafficClasses, TurningThemOnDropsNoPacketAtAnyWrite) {
   Rig rig("tree2 4");
   const auto hosts = hosts_of(rig);

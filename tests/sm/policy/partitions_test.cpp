@@ -185,6 +185,11 @@ TEST(Partitions, WhatTheHardwareCannotDoRaisesAnAlarmAndTheRestWorks) {
     EXPECT_THAT(daemon.alarm("policy_incomplete"), HasSubstr(words));
     EXPECT_TRUE(talks(rig, h[0], h[1], 1));
     EXPECT_TRUE(talks(rig, h[0], daemon.port, sm::kDefaultPartition));
+    for (int pass = 0; pass < 2; ++pass) {
+      rig.network.rename(h.back().node, fmt::format("bystander {}", pass));
+      rig.settle();
+      EXPECT_THAT(daemon.alarm("policy_incomplete"), HasSubstr(words)) << "after a pass that is about another node";
+    }
   }
 }
 

@@ -1,0 +1,28 @@
+#pragma once
+
+// P_Key, SL-to-VL and arbitration records, which the manager knows only where it has had to.
+
+#include <vector>
+
+#include "mad/task.h"
+#include "sm/node_access.h"
+#include "sm/sa/exchange.h"
+#include "sm/sa/subnet.h"
+
+namespace weft::sm::sa {
+
+/// A block that the manager has had no need to read, so that its record is still blank.
+struct Reading {
+  size_t record;
+  PortKey port;
+  uint16_t attribute;
+  uint32_t modifier;
+};
+
+/// From the snapshot, on any thread.
+Answer find_port_tables(const Subnet& subnet, const Query& query, std::vector<Reading>& readings);
+/// Fills in blank records from the ports themselves, and leaves out those that cannot be had.
+mad::Task read_port_tables(mad::Transactor& transactor, const NodeAccess& nodes, std::vector<Reading> readings,
+                           Answer& answer);
+
+}  // namespace weft::sm::sa
