@@ -31,9 +31,9 @@ std::optional<uint64_t> world_wide_name(std::string_view text, std::string_view 
 
 std::string canonical_fibre_channel(std::string_view text) {
   const std::string lower = lower_case(text);
-  const size_t colon = std::min(lower.find(':'), lower.size());
+  const size_t colon = std::min(lower.find_first_of(":,"), lower.size());  // Some targets' logs have a comma.
   const auto node = world_wide_name(std::string_view(lower).substr(0, colon), "nn-");
-  const auto port = world_wide_name(std::string_view(lower).substr(colon), ":pn-");
+  const auto port = world_wide_name(std::string_view(lower).substr(std::min(colon + 1, lower.size())), "pn-");
   if (!node || !port) {
     throw Error(fmt::format("'{}' is not a Fibre Channel address; write nn-0x<16 hex digits>:pn-0x<16 hex digits>",
                             plain_text(text)));

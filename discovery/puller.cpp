@@ -13,6 +13,8 @@ namespace {
 constexpr std::chrono::seconds kPullKeepAlive{30}, kPullAnswerLimit{30}, kLongestPullPause{15};
 /// For targets that send no events.
 constexpr std::chrono::seconds kRereadInterval{60};
+/// A target whose events never stop is read no more often than this, after a second's worth.
+constexpr std::chrono::milliseconds kEventPace{100};
 constexpr uint16_t kEventCommandId = kQueueDepth - 1;
 /// Every controller can send this much at once.
 constexpr uint32_t kPullPiece = 4096;
@@ -48,6 +50,8 @@ void Puller::tick(TimePoint now) {
     }
   } else if (connecting_ || next_) {
     if (now > due_) on_failure("it does not answer");
+  } else if (ready_by_) {
+    now > *ready_by_ ? on_failure("it does not become ready") : await_ready();
   } else if (now >= read_due_) {
     begin_reading();
   } else if (now >= due_) {
@@ -58,6 +62,9 @@ void Puller::tick(TimePoint now) {
 void Puller::on_failure(const std::string& why) {
   if (link_) std::exchange(link_, nullptr)->shut();
   next_ = nullptr;
+  ready_by_.reset();
+  events_ = Events::None;
+  tries_ = 0;
   pause_ = std::clamp<Duration>(2 * pause_, std::chrono::seconds(1), kLongestPullPause);
   due_ = loop_.now() + pause_;
   if (std::exchange(problem_, why) == why) return;
@@ -78,17 +85,12 @@ void Puller::ask(const char* what, wire::Command command, Step next, uint32_t le
 
 void Puller::on_completion(const wire::Completion& completion, ByteView data) {
   const wire::Status status = completion.status();
-  if (completion.id == kEventCommandId) {
-    if (status != wire::Status::Success) return;
-    read_due_ = {};
-    request_event();
-    return tick(loop_.now());
-  }
+  if (completion.id == kEventCommandId && events_ == Events::Requested) return take_event(status);
   if (!next_ || completion.id != command_id_) return on_failure("it answered a command that was not sent");
   const Step next = std::exchange(next_, nullptr);
   due_ = loop_.now() + kPullKeepAlive / 3;
   try {
-    if (status == wire::Status::RestartDiscovery) return begin_reading();
+    if (status == wire::Status::RestartDiscovery && tries_ > 0) return begin_reading();
     if (status != wire::Status::Success) {
       throw Error(fmt::format("it refused {} with status {:#x}", asked_, static_cast<int>(status)));
     }
@@ -101,7 +103,6 @@ void Puller::on_completion(const wire::Completion& completion, ByteView data) {
 
 void Puller::on_ready() {
   connecting_ = false;
-  tries_ = 0;
   wire::ConnectData data{.cntlid = kAnyController};
   // Targets insist that a host NQN keeps one identifier, and that no other has it.
   const wire::Le64 of_name = std::hash<std::string>()(target_.host_nqn);
@@ -122,26 +123,28 @@ void Puller::on_ready() {
 
 void Puller::enable() {
   constexpr uint32_t kEntrySizes = 0x460000;
+  ready_by_ = loop_.now() + kPullAnswerLimit;
   ask("Property Set",
       property_command(wire::FabricsType::PropertySet, wire::kConfiguration, kEntrySizes | wire::kEnable),
       [this](uint64_t, ByteView) { await_ready(); });
 }
 
+/// A controller that is not ready is asked again at the next tick.
 void Puller::await_ready() {
-  constexpr int kMostPolls = 1000;
-  if (++tries_ > kMostPolls) throw Error("it does not become ready");
   ask("Property Get", property_command(wire::FabricsType::PropertyGet, wire::kControllerStatus, 0),
-      [this](uint64_t status, ByteView) { (status & wire::kReady) != 0 ? subscribe() : await_ready(); });
+      [this](uint64_t status, ByteView) {
+        if ((status & wire::kReady) != 0) subscribe();
+      });
 }
 
 void Puller::subscribe() {
-  tries_ = 0;
+  ready_by_.reset();
   Step next = [this](uint64_t, ByteView data) {
     if ((wire::load<wire::Identity>(data).oaes & wire::kLogChangeNotices) == 0) return begin_reading();
     ask("Set Features",
         {.opcode = wire::Opcode::SetFeatures, .cdw10 = wire::kEventFeature, .cdw11 = wire::kLogChangeNotices},
         [this](uint64_t, ByteView) {
-          request_event();
+          events_ = Events::Wanted;
           begin_reading();
         });
   };
@@ -150,9 +153,20 @@ void Puller::subscribe() {
 }
 
 void Puller::request_event() {
-  if (link_)
-    link_->submit({.opcode = wire::Opcode::EventRequest, .flags = wire::Command::kUsesSgl, .id = kEventCommandId}, {},
-                  0);
+  events_ = Events::Requested;
+  const wire::Command command{
+      .opcode = wire::Opcode::EventRequest, .flags = wire::Command::kUsesSgl, .id = kEventCommandId};
+  link_->submit(command, {}, 0);
+}
+
+/// The next event is asked for when the log is next read, so that read's pace is the events' too.
+void Puller::take_event(wire::Status status) {
+  events_ = Events::Wanted;
+  if (status != wire::Status::Success) return;
+  const TimePoint now = loop_.now();
+  paced_until_ = std::max(paced_until_, now - std::chrono::seconds(1)) + kEventPace;
+  read_due_ = paced_until_;
+  tick(now);
 }
 
 void Puller::read_piece(uint64_t offset, uint32_t length, Step next) {
@@ -165,6 +179,7 @@ void Puller::read_piece(uint64_t offset, uint32_t length, Step next) {
 void Puller::begin_reading() {
   if (++tries_ > kMostPullTries) return on_failure("its log changes faster than it can be read");
   read_due_ = loop_.now() + kRereadInterval;
+  if (events_ == Events::Wanted) request_event();
   read_piece(0, sizeof(wire::LogHeader), [this](uint64_t, ByteView data) {
     const auto header = wire::load<wire::LogHeader>(data);
     if (header.recfmt != 0) throw Error("its log has an unknown format");

@@ -6,6 +6,7 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 
 #include "discovery/link.h"
 #include "discovery/report.h"
@@ -36,6 +37,7 @@ class Puller final : ClientLink::User {
   void await_ready();
   void subscribe();
   void request_event();
+  void take_event(wire::Status status);
   void read_piece(uint64_t offset, uint32_t length, Step next);
   void begin_reading();
   void read_records();
@@ -52,12 +54,16 @@ class Puller final : ClientLink::User {
   Duration pause_{};
   TimePoint due_{};  // Of the next attempt to connect, of an answer, or of the next keep-alive.
   bool connecting_ = false;
+  std::optional<TimePoint> ready_by_;  // While the target's controller starts.
   const char* asked_ = "";
   Step next_;
   uint32_t expected_length_ = 0;
   uint16_t command_id_ = 0;
   int tries_ = 0;
 
+  enum class Events : uint8_t { None, Wanted, Requested };
+  Events events_ = Events::None;
+  TimePoint paced_until_{};
   TimePoint read_due_{};
   uint64_t generation_ = 0, records_ = 0, records_read_ = 0;
   std::vector<Entry> reading_;

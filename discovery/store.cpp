@@ -23,6 +23,12 @@ constexpr const char* kStoreSchema = R"(
     id BLOB NOT NULL, name TEXT NOT NULL, version TEXT NOT NULL, symbolic_name TEXT NOT NULL,
     PRIMARY KEY (nqn, transport, address, port)) WITHOUT ROWID;)";
 
+// Named, so that SQLite itself finds a schema that damage has changed.
+constexpr const char* kEntryColumns =
+    "nqn, transport, address, port, kind, provider, pkey, port_guid, port_id, controller_id, admin_queue_size, "
+    "requirements, security, source, owner, allowed_hosts";
+constexpr const char* kHostColumns = "nqn, transport, address, port, id, name, version, symbolic_name";
+
 /// The file opens, but what it holds is not what was written.
 struct DamagedStore : std::runtime_error {
   using std::runtime_error::runtime_error;
@@ -37,13 +43,23 @@ Enum enum_in(const SQLite::Column& column, Enum first, Enum last) {
   return static_cast<Enum>(value);
 }
 
-Address address_in_row(const SQLite::Statement& row) {
-  return {enum_in(row.getColumn(1), Transport::Rdma, Transport::Tcp), row.getColumn(2).getString(), row.getColumn(3)};
+/// SQLite has no checksums, so these two look at the text that hosts and operators would be given.
+std::string nqn_in_row(const SQLite::Statement& row) {
+  std::string nqn = row.getColumn(0).getString();
+  if (!is_nqn(nqn)) throw DamagedStore("an NQN is garbled");
+  return nqn;
+}
+
+Address address_in_row(const SQLite::Statement& row) try {
+  const Transport transport = enum_in(row.getColumn(1), Transport::Rdma, Transport::Tcp);
+  return {transport, canonical_host(transport, row.getColumn(2).getString()), row.getColumn(3)};
+} catch (const Error&) {
+  throw DamagedStore("an address is garbled");
 }
 
 Entry entry_in_row(const SQLite::Statement& row) {
   Entry entry{.kind = enum_in(row.getColumn(4), EntryKind::Referral, EntryKind::Subsystem),
-              .nqn = row.getColumn(0).getString(),
+              .nqn = nqn_in_row(row),
               .address = address_in_row(row),
               .provider = enum_in(row.getColumn(5), Provider::Unspecified, Provider::Iwarp),
               .pkey = row.getColumn(6),
@@ -64,11 +80,11 @@ Entry entry_in_row(const SQLite::Statement& row) {
 
 StoreChange read_tables(SQLite::Database& database) {
   StoreChange all;
-  for (SQLite::Statement row(database, "SELECT * FROM entries"); row.executeStep();) {
+  for (SQLite::Statement row(database, fmt::format("SELECT {} FROM entries", kEntryColumns)); row.executeStep();) {
     all.entries.push_back(entry_in_row(row));
   }
-  for (SQLite::Statement row(database, "SELECT * FROM hosts"); row.executeStep();) {
-    all.hosts.push_back({row.getColumn(0).getString(), address_in_row(row), row.getColumn(4).getString(),
+  for (SQLite::Statement row(database, fmt::format("SELECT {} FROM hosts", kHostColumns)); row.executeStep();) {
+    all.hosts.push_back({nqn_in_row(row), address_in_row(row), row.getColumn(4).getString(),
                          row.getColumn(5).getString(), row.getColumn(6).getString(), row.getColumn(7).getString()});
   }
   return all;
@@ -156,11 +172,14 @@ StoreChange Store::open_and_read() try {
   constexpr int kBusyMilliseconds = 2000;
   auto database = std::make_unique<SQLite::Database>(file_.empty() ? ":memory:" : file_.string(),
                                                      SQLite::OPEN_READWRITE | SQLite::OPEN_CREATE, kBusyMilliseconds);
+  const auto writable = [&] { return sqlite3_db_readonly(database->getHandle(), "main") == 0; };
+  const bool opened_writable = writable();
   const int format = database->execAndGet("PRAGMA user_version").getInt();
   if (format > kFormat) {
     throw Error(fmt::format("{} has format {}, but this version of Weft reads up to {}; upgrade, or move the file away",
                             file_.string(), format, kFormat));
   }
+  if (format < 0 || writable() != opened_writable) throw DamagedStore("its header is garbled");
   const std::string verdict = database->execAndGet("PRAGMA quick_check(1)").getString();
   if (verdict != "ok") throw DamagedStore(plain_text(verdict));
   database->exec("PRAGMA synchronous = EXTRA");
@@ -169,7 +188,7 @@ StoreChange Store::open_and_read() try {
   database_ = std::move(database);
   return all;
 } catch (const SQLite::Exception& error) {
-  if (means_damage(error)) throw DamagedStore(error.what());
+  if (means_damage(error)) throw DamagedStore(plain_text(error.what()));
   throw;
 }
 

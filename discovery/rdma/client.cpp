@@ -5,6 +5,23 @@
 namespace weft::discovery {
 namespace {
 
+const char* failure_meant_by(rdma_cm_event_type event) {
+  switch (event) {
+    case RDMA_CM_EVENT_ADDR_ERROR:
+      return "its address does not answer on the network of any RDMA device";
+    case RDMA_CM_EVENT_ROUTE_ERROR:
+      return "the subnet has no path to it";
+    case RDMA_CM_EVENT_UNREACHABLE:
+      return "it does not answer";
+    case RDMA_CM_EVENT_REJECTED:
+      return "it refused the connection";
+    case RDMA_CM_EVENT_DISCONNECTED:
+      return "the connection was closed";
+    default:
+      return rdma_event_str(event);
+  }
+}
+
 class RdmaClient : public ClientLink, public RdmaQueue {
  public:
   RdmaClient(Loop& loop, const Address& address, User& user) : RdmaQueue(loop), user_(user) {
@@ -42,7 +59,7 @@ class RdmaClient : public ClientLink, public RdmaQueue {
       case RDMA_CM_EVENT_ESTABLISHED:
         return user_.on_ready();
       default:
-        throw Error(rdma_event_str(event.type));
+        throw Error(failure_meant_by(event.type));
     }
   }
 

@@ -62,8 +62,8 @@ void InputWatch::arm(const std::shared_ptr<State>& state) {
   state->descriptor.async_wait(boost::asio::posix::descriptor_base::wait_read,
                                [state](const boost::system::error_code& error) {
                                  if (error || !state->descriptor.is_open()) return;
+                                 arm(state);  // First, so that an exception does not end the watch.
                                  state->readable();
-                                 if (state->descriptor.is_open()) arm(state);
                                });
 }
 
@@ -73,7 +73,7 @@ RdmaEvents::RdmaEvents(Loop& loop, std::function<void(const Event&)> handle)
         rdma_cm_event* given = nullptr;
         if (rdma_get_cm_event(channel, &given) != 0) return;
         const rdma_conn_param& peer = given->param.conn;
-        Event event{given->event, given->status, given->id, {}, peer.initiator_depth};
+        Event event{given->event, given->id, {}, peer.initiator_depth};
         if (peer.private_data) {
           wire::append(event.private_data, {static_cast<const uint8_t*>(peer.private_data), peer.private_data_len});
         }
@@ -106,7 +106,8 @@ void RdmaQueue::open_pair(int data_access) {
   completion_channel_.reset(ibv_create_comp_channel(id_->verbs));
   require_rdma(completion_channel_ != nullptr, "cannot make a completion channel");
   completions_.reset(ibv_create_cq(id_->verbs, kReceiveSlots + kSendSlots, nullptr, completion_channel_.get(), 0));
-  require_rdma(completions_ && ibv_req_notify_cq(completions_.get(), 0) == 0, "cannot make a completion queue");
+  require_rdma(completions_ != nullptr, "cannot make a completion queue");
+  arm_completions();
   ibv_qp_init_attr pair{
       .send_cq = completions_.get(),
       .recv_cq = completions_.get(),
@@ -148,16 +149,24 @@ void RdmaQueue::post_transfer(ibv_wr_opcode opcode, uint32_t length, uint64_t re
   post(request, {reinterpret_cast<uintptr_t>(&memory_->data), length, data_region_->lkey});
 }
 
+void RdmaQueue::arm_completions() {
+  errno = ibv_req_notify_cq(completions_.get(), 0);
+  require_rdma(errno == 0, "cannot arm a completion queue");
+}
+
 void RdmaQueue::take_completions() {
   ibv_cq* queue = nullptr;
   void* context = nullptr;
-  if (ibv_get_cq_event(completion_channel_.get(), &queue, &context) != 0) return;
+  if (ibv_get_cq_event(completion_channel_.get(), &queue, &context) != 0) {
+    // Once its device has gone, the channel is readable for ever.
+    return require_rdma(errno == EAGAIN, "cannot read a completion channel");
+  }
   ibv_ack_cq_events(queue, 1);
-  require_rdma(ibv_req_notify_cq(queue, 0) == 0, "cannot arm a completion queue");
+  arm_completions();
   // One poll takes all that came before the queue was armed. What comes later waits its turn behind other peers.
   std::array<ibv_wc, kReceiveSlots + kSendSlots> finished{};
   const int count = ibv_poll_cq(queue, finished.size(), finished.data());
-  require_rdma(count >= 0, "cannot poll a completion queue");
+  if (count < 0) throw Error("cannot poll a completion queue");
   for (const ibv_wc& work : std::span(finished).first(count)) {
     if (!is_open()) return;
     if (work.status != IBV_WC_SUCCESS) throw Error(ibv_wc_status_str(work.status));

@@ -60,7 +60,6 @@ class RdmaEvents {
  public:
   struct Event {
     rdma_cm_event_type type;
-    int status;
     rdma_cm_id* id;
     Bytes private_data;
     uint8_t read_depth;  ///< The RDMA READs that we may have outstanding at the peer.
@@ -120,6 +119,7 @@ class RdmaQueue : public std::enable_shared_from_this<RdmaQueue> {
 
   void post_receive(size_t slot);
   void post(ibv_send_wr request, ibv_sge piece);
+  void arm_completions();
   void take_completions();
 
   std::unique_ptr<Memory> memory_;

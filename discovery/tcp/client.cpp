@@ -29,7 +29,7 @@ class TcpClient : public ClientLink, public PduStream {
       expected_ = length_in;
       received_.clear();
     }
-    queue(Type::Command, wire::bytes_of(command), data_out);
+    queue(Type::Command, wire::bytes_of(command), PduData::of(data_out));
     pump();
   }
 

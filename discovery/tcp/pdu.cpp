@@ -69,29 +69,36 @@ bool digest_matches(ByteView pdu, size_t begin, size_t end) {
 
 }  // namespace
 
+PduData PduData::of(ByteView bytes) {
+  return {bytes.size(), [bytes](std::span<uint8_t> out) { std::ranges::copy(bytes, out.begin()); }};
+}
+
 uint32_t crc32c(ByteView bytes) {
   boost::crc_optimal<32, 0x1EDC6F41, 0xFFFFFFFF, 0xFFFFFFFF, true, true> crc;
   crc.process_bytes(bytes.data(), bytes.size());
   return crc.checksum();
 }
 
-void append_pdu(Bytes& out, const Framing& framing, PduType type, ByteView specific, ByteView data, uint8_t flags) {
+void append_pdu(Bytes& out, const Framing& framing, PduType type, ByteView specific, const PduData& data,
+                uint8_t flags) {
   const bool header_digest = framing.header_digest && may_have_digests(type);
-  const bool data_digest = framing.data_digest && may_have_digests(type) && !data.empty();
-  const bool aligned = !data.empty() && !is_termination(type);
+  const bool data_digest = framing.data_digest && may_have_digests(type) && data.size > 0;
+  const bool aligned = data.size > 0 && !is_termination(type);
   const size_t start = out.size(), header_length = sizeof(PduHeader) + specific.size();
   size_t data_begin = header_length + (header_digest ? kDigestSize : 0);
   if (aligned) data_begin = (data_begin + framing.alignment - 1) / framing.alignment * framing.alignment;
   flags |= (header_digest ? PduHeader::kHeaderDigest : 0) | (data_digest ? PduHeader::kDataDigest : 0);
   const PduHeader header{type, flags, static_cast<uint8_t>(header_length),
                          static_cast<uint8_t>(aligned ? data_begin : 0),
-                         static_cast<uint32_t>(data_begin + data.size() + (data_digest ? kDigestSize : 0))};
+                         static_cast<uint32_t>(data_begin + data.size + (data_digest ? kDigestSize : 0))};
   wire::append(out, wire::bytes_of(header));
   wire::append(out, specific);
   if (header_digest) wire::append(out, wire::bytes_of(wire::Le32(crc32c(ByteView(out).subspan(start)))));
-  out.resize(start + data_begin);
-  wire::append(out, data);
-  if (data_digest) wire::append(out, wire::bytes_of(wire::Le32(crc32c(data))));
+  out.reserve(start + header.plen);
+  out.resize(start + data_begin + data.size);
+  const auto place = std::span(out).last(data.size);
+  if (data.size > 0) data.fill(place);
+  if (data_digest) wire::append(out, wire::bytes_of(wire::Le32(crc32c(place))));
 }
 
 std::variant<std::monostate, Pdu, PduFault> PduReader::next(const Framing& framing) {

@@ -2,6 +2,7 @@
 
 // NVMe/TCP's protocol data units: their layouts, and how a stream of bytes is cut into them. No I/O.
 
+#include <functional>
 #include <string>
 #include <variant>
 
@@ -85,8 +86,17 @@ struct PduFault {
   ByteView header;
 };
 
+/// A PDU's data, which is made where it is to lie.
+struct PduData {
+  size_t size = 0;
+  std::function<void(std::span<uint8_t> zeros)> fill;
+
+  /// `bytes` must outlive the result.
+  static PduData of(ByteView bytes);
+};
+
 uint32_t crc32c(ByteView bytes);
-void append_pdu(Bytes& out, const Framing& framing, wire::PduType type, ByteView specific, ByteView data = {},
+void append_pdu(Bytes& out, const Framing& framing, wire::PduType type, ByteView specific, const PduData& data = {},
                 uint8_t flags = 0);
 
 /// A length is checked before room is made for it, so the buffer never outgrows one PDU of `most_data`.

@@ -57,7 +57,7 @@ class TcpLink : public Link, public PduStream {
 
   void on_fault(const PduFault& fault) override {
     const wire::PduTermination termination{.error = static_cast<uint16_t>(fault.error), .where = fault.where};
-    queue(Type::ControllerTermination, wire::bytes_of(termination), fault.header);
+    queue(Type::ControllerTermination, wire::bytes_of(termination), PduData::of(fault.header));
     finish();
     controller_->protocol_error("it sent " + fault.what);
   }
@@ -65,20 +65,21 @@ class TcpLink : public Link, public PduStream {
   void on_closed(const std::string&) override { controller_->close(); }
 
   /// Queues one piece of the first reply, and its completion after the last.
-  void on_drained() override {
-    if (replies_.empty()) return;
+  bool on_drained() override {
+    if (replies_.empty()) return false;
     const Reply& reply = replies_.front();
     if (sent_ < reply.length) {
-      Bytes piece(std::min(kPieceSize, reply.length - sent_));
-      reply.page.read(reply.offset + sent_, piece);
-      const wire::PduTransfer transfer{reply.command.id, 0, sent_, static_cast<uint32_t>(piece.size())};
-      sent_ += piece.size();
+      const wire::PduTransfer transfer{reply.command.id, 0, sent_, std::min(kPieceSize, reply.length - sent_)};
+      const PduData piece{transfer.length,
+                          [&](std::span<uint8_t> out) { reply.page.read(reply.offset + transfer.offset, out); }};
+      sent_ += transfer.length;
       queue(Type::ControllerData, wire::bytes_of(transfer), piece, sent_ == reply.length ? wire::PduHeader::kLast : 0);
-      if (sent_ < reply.length) return;
+      if (sent_ < reply.length) return true;
     }
     queue(Type::Response, wire::bytes_of(reply.completion));
     replies_.pop_front();
     sent_ = 0;
+    return false;
   }
 
   void initialize(const Pdu& pdu) {

@@ -28,22 +28,29 @@ void PduStream::begin() {
   pump();
 }
 
-void PduStream::queue(wire::PduType type, ByteView specific, ByteView data, uint8_t flags) {
+void PduStream::queue(wire::PduType type, ByteView specific, const PduData& data, uint8_t flags) {
   if (!finishing_) append_pdu(queued_, framing_, type, specific, data, flags);
 }
 
 void PduStream::pump() {
-  if (pumping_) return;
+  if (pumping_ || giving_way_) return;
   const auto alive = shared_from_this();
   pumping_ = true;
   step();
+  queued_.shrink_to_fit();
   pumping_ = false;
 }
 
 void PduStream::step() {
-  while (socket_.is_open() && sending_.empty()) {
-    if (queued_.empty() && !finishing_) on_drained();
-    if (!queued_.empty()) return write();
+  constexpr int kWritesInATurn = 16;
+  for (int writes = 0; socket_.is_open() && sending_.empty();) {
+    if (writes == kWritesInATurn) return give_way();
+    const bool more_follows = queued_.empty() && !finishing_ && on_drained();
+    if (!queued_.empty()) {
+      write(more_follows);
+      ++writes;
+      continue;
+    }
     if (reading_) return;
     if (finishing_) {
       // Closing with input unread would reset the connection, and the peer might never see our last words.
@@ -76,8 +83,21 @@ void PduStream::read() {
                           });
 }
 
-void PduStream::write() {
-  sending_ = std::exchange(queued_, {});
+void PduStream::give_way() {
+  giving_way_ = true;
+  loop_.post([self = shared_from_this()] {
+    self->giving_way_ = false;
+    self->pump();
+  });
+}
+
+/// Only what the socket refuses counts against the peer, however late this thread comes back to it.
+void PduStream::write(bool more_follows) {
+  const ssize_t taken = send(socket_.native_handle(), queued_.data(), queued_.size(),
+                             MSG_DONTWAIT | MSG_NOSIGNAL | (more_follows ? MSG_MORE : 0));
+  sending_.assign(queued_.begin() + std::max<ssize_t>(taken, 0), queued_.end());  // An error shows again below.
+  queued_.clear();
+  if (sending_.empty()) return;
   write_began_ = loop_.now();
   boost::asio::async_write(socket_, boost::asio::buffer(sending_),
                            [self = shared_from_this()](const boost::system::error_code& error, size_t) {

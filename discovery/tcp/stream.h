@@ -24,12 +24,12 @@ class PduStream : public std::enable_shared_from_this<PduStream> {
   virtual void on_pdu(const Pdu& pdu) = 0;
   virtual void on_fault(const PduFault& fault) = 0;
   virtual void on_closed(const std::string& why) = 0;
-  /// Is called when all output has gone, and may queue more.
-  virtual void on_drained() {}
+  /// Is called when all output has gone, and may queue more. Says whether still more would follow at once.
+  virtual bool on_drained() { return false; }
 
   /// Sets the socket's options, and begins to read.
   void begin();
-  void queue(wire::PduType type, ByteView specific, ByteView data = {}, uint8_t flags = 0);
+  void queue(wire::PduType type, ByteView specific, const PduData& data = {}, uint8_t flags = 0);
   /// Does what can be done without waiting.
   void pump();
   /// Sends what is queued and then the end of the stream. Input is dropped from here on.
@@ -44,12 +44,14 @@ class PduStream : public std::enable_shared_from_this<PduStream> {
  private:
   void step();
   void read();
-  void write();
+  void write(bool more_follows);
+  void give_way();
   void fail(const boost::system::error_code& error);
 
   PduReader reader_;
-  Bytes queued_, sending_;
-  bool reading_ = false, pumping_ = false, finishing_ = false;
+  Bytes queued_;
+  Bytes sending_;  // What the socket would not take at once.
+  bool reading_ = false, pumping_ = false, giving_way_ = false, finishing_ = false;
   TimePoint write_began_;
   std::optional<TimePoint> pdu_began_;
 };

@@ -1,5 +1,6 @@
 #include <map>
 #include <set>
+#include <utility>
 
 #include "discovery/rig.h"
 
@@ -8,10 +9,14 @@ namespace {
 
 /// Ports 1 to 9 are hosts', and targets' begin at 10.
 struct ScriptedFabric : Reachability {
-  PortStatus status(uint64_t port) override { return down.contains(port) ? PortStatus::Down : PortStatus::Up; }
+  PortStatus status(uint64_t port) override {
+    if (when_first_asked) std::exchange(when_first_asked, nullptr)();
+    return down.contains(port) ? PortStatus::Down : PortStatus::Up;
+  }
   Path path(uint64_t host, uint64_t target, uint16_t) override { return paths[{host, target}]; }
   uint64_t place(uint64_t host) override { return host; }
 
+  std::function<void()> when_first_asked;
   std::set<uint64_t> down;
   std::map<std::pair<uint64_t, uint64_t>, Path> paths;
 };
@@ -57,6 +62,22 @@ TEST_F(FabricAwareness, APortThatGoesDownIsFlaggedListedLastAndKept) {
   publish();
   host.await_event();
   EXPECT_EQ(host.paths().front(), "s@192.0.2.10");
+}
+
+TEST_F(FabricAwareness, AHostIsNotBlamedWhenTheControllerItselfPausesAfterAnEvent) {
+  TestHost host = rig.subscriber();
+  fabric.down = {10};
+  const auto pausing = std::make_shared<ScriptedFabric>(fabric);
+  pausing->when_first_asked = [this] { rig.jump(std::chrono::hours(1)); };
+  // The pause, and a reload's look at the clock, are queued before the event is sent, and so come straight after it.
+  fabric.when_first_asked = [&] {
+    rig.service->set_reachability(pausing);
+    rig.service->reload(std::make_shared<const Settings>(rig.settings));
+  };
+  publish();
+  host.await_event();
+  EXPECT_EQ(host.paths().size(), 3U);
+  EXPECT_EQ(rig.stats().timeouts, 0U);
 }
 
 TEST_F(FabricAwareness, WithdrawalWaitsForItsDelayAndEndsWhenTheFabricIsUnknown) {

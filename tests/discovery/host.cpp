@@ -39,11 +39,23 @@ wire::Command log_command(uint64_t offset, uint32_t length, uint8_t id) {
           .cdw13 = static_cast<uint32_t>(offset >> 32)};
 }
 
-TestHost::TestHost(uint16_t port, const char* from) : socket_(socket(AF_INET, SOCK_STREAM, 0)) {
+void TestHost::set_options() const {
   const timeval patience{.tv_sec = 60};
   const int on = 1;
   setsockopt(socket_, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
   setsockopt(socket_, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
+}
+
+TestHost TestHost::accepted_by(int listener) {
+  TestHost end;
+  end.socket_ = accept(listener, nullptr, nullptr);
+  insist(end.socket_ >= 0, "cannot accept");
+  end.set_options();
+  return end;
+}
+
+TestHost::TestHost(uint16_t port, const char* from) : socket_(socket(AF_INET, SOCK_STREAM, 0)) {
+  set_options();
   const sockaddr_in own{AF_INET, 0, {inet_addr(from)}}, far{AF_INET, htons(port), {htonl(INADDR_LOOPBACK)}};
   insist(bind(socket_, reinterpret_cast<const sockaddr*>(&own), sizeof own) == 0, "cannot bind");
   insist(::connect(socket_, reinterpret_cast<const sockaddr*>(&far), sizeof far) == 0, "cannot connect");
@@ -170,7 +182,7 @@ void TestHost::send_bytes(ByteView bytes) { send(socket_, bytes.data(), bytes.si
 
 Bytes TestHost::encode(wire::PduType type, ByteView specific, ByteView data) const {
   Bytes bytes;
-  append_pdu(bytes, framing_, type, specific, data);
+  append_pdu(bytes, framing_, type, specific, PduData::of(data));
   return bytes;
 }
 

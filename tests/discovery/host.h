@@ -35,6 +35,8 @@ class TestHost {
 
   /// Only opens the socket. `from` is a loopback address.
   explicit TestHost(uint16_t port, const char* from = "127.0.0.1");
+  /// Waits for a connection, and is then the controller's end of it, for a test that plays a target by hand.
+  static TestHost accepted_by(int listener);
   TestHost(TestHost&& other) noexcept;
   ~TestHost();
 
@@ -65,6 +67,9 @@ class TestHost {
   void await_close();
 
  private:
+  TestHost() = default;
+
+  void set_options() const;
   bool take_event(const Received& pdu);
 
   int socket_ = -1;

@@ -1,4 +1,6 @@
+#include "discovery/records.h"
 #include "discovery/rig.h"
+#include "support/loopback_listener.h"
 
 namespace weft::discovery {
 namespace {
@@ -55,6 +57,103 @@ TEST(Pull, ATargetThatDemandsAKeyIsReported) {
   Rig central({.pull = {{target.address}}});
   EXPECT_TRUE(eventually(
       [&] { return central.service->status().pulls[0].problem.find("authentication") != std::string::npos; }));
+}
+
+/// A target that the test plays, one command at a time.
+class PlayedTarget : public ::testing::Test {
+ protected:
+  PlayedTarget() {
+    target.receive();
+    send(wire::PduType::InitResponse, wire::PduInit{});
+    answer(next());  // Connect
+    answer(next());  // Enable
+  }
+
+  template <class Layout>
+  void send(wire::PduType type, const Layout& specific, ByteView data = {}) {
+    target.send_bytes(target.encode(type, wire::bytes_of(specific), data));
+  }
+
+  wire::Command next() { return wire::load<wire::Command>(target.receive().value().specific); }
+
+  void answer(const wire::Command& command, uint64_t result = 0) {
+    send(wire::PduType::Response, wire::Completion{.result = result, .id = command.id});
+  }
+
+  void answer_with(const wire::Command& command, ByteView data) {
+    send(wire::PduType::ControllerData, wire::PduTransfer{command.id, 0, 0, static_cast<uint32_t>(data.size())}, data);
+    answer(command);
+  }
+
+  void become_ready(uint32_t events) {
+    answer(next(), wire::kReady);
+    answer_with(next(), wire::bytes_of(wire::Identity{.oaes = events}));
+    if (events != 0) answer(next());
+  }
+
+  void serve_log(const std::vector<wire::Record>& records) {
+    const wire::LogHeader header{.numrec = records.size()};
+    answer_with(next(), wire::bytes_of(header));
+    Bytes body;
+    for (const wire::Record& record : records) wire::append(body, wire::bytes_of(record));
+    if (!body.empty()) answer_with(next(), body);
+    answer_with(next(), wire::bytes_of(header));
+  }
+
+  bool comes_to_report(const char* problem) const {
+    return eventually([&] { return central.service->status().pulls[0].problem.find(problem) != std::string::npos; });
+  }
+
+  const weft::testing::LoopbackListener listener;
+  Rig central{{.pull = {{{Transport::Tcp, "127.0.0.1", listener.port}}}}};
+  TestHost target = TestHost::accepted_by(listener.descriptor);
+};
+
+TEST_F(PlayedTarget, OneThatIsSlowToStartIsWaitedForByTheClock) {
+  answer(next(), 0);
+  const wire::Command second_poll = next();
+  central.pass(seconds(29));
+  answer(second_poll, 0);
+  const wire::Command third_poll = next();
+  EXPECT_EQ(third_poll.fctype, wire::FabricsType::PropertyGet);
+  central.pass(seconds(2));
+  answer(third_poll, 0);
+  EXPECT_TRUE(comes_to_report("does not become ready"));
+}
+
+TEST_F(PlayedTarget, OneWhoseEventsNeverStopIsReadTenTimesASecond) {
+  become_ready(wire::kLogChangeNotices);
+  for (int read = 0; read <= 10; ++read) {
+    const wire::Command request = next();
+    ASSERT_EQ(request.opcode, wire::Opcode::EventRequest);
+    answer(request, wire::kLogChangedEvent);
+    serve_log(std::vector(read == 10 ? 1 : 0, to_record(path_to("a"), 0)));
+  }
+  ASSERT_TRUE(comes_to_have(central, 1));
+  central.settings.pull.clear();
+  central.reload();
+  EXPECT_FALSE(target.receive()) << "the twelfth read must wait for the clock";
+}
+
+TEST_F(PlayedTarget, AnEventThatWasNotAskedForEndsTheConnection) {
+  answer({.id = kQueueDepth - 1}, wire::kLogChangedEvent);
+  EXPECT_TRUE(comes_to_report("a command that was not sent"));
+}
+
+TEST_F(PlayedTarget, TooLongALogIsRefusedFromItsHeader) {
+  become_ready(0);
+  answer_with(next(), wire::bytes_of(wire::LogHeader{.numrec = kMostEntries + 1}));
+  EXPECT_TRUE(comes_to_report("more than 16384 entries"));
+}
+
+TEST_F(PlayedTarget, ARecordThatNoHostCouldUseIsSkippedAndACommaIsTakenForAColon) {
+  wire::Record nameless = to_record(path_to(""), 0),
+               fibre = to_record({.nqn = "a", .address = {Transport::FibreChannel}}, 0);
+  wire::set_text(fibre.traddr, "nn-0x20000090fa942779,pn-0x10000090fa942779");
+  become_ready(0);
+  serve_log({nameless, fibre});
+  ASSERT_TRUE(comes_to_have(central, 1));
+  EXPECT_THAT(central.host().paths(), ElementsAre("a@nn-0x20000090fa942779:pn-0x10000090fa942779"));
 }
 
 }  // namespace

@@ -178,6 +178,22 @@ TEST_F(DiscoveryStore, ADamagedFileIsSetAsideEachTime) {
   }
 }
 
+TEST_F(DiscoveryStore, DamageThatSqliteOverlooksIsFoundToo) {
+  Rig({}, file).service->add({path_to("nqn.garble-me")});
+  std::ifstream stored(file, std::ios::binary);
+  const std::string whole(std::istreambuf_iterator<char>(stored), {});
+  constexpr size_t kWriteVersion = 18, kUserVersion = 60;
+  for (const size_t at :
+       {kWriteVersion, kUserVersion, whole.find("allowed_hosts"), whole.find("garble"), whole.find("192.0.2.1")}) {
+    std::string damaged = whole;
+    damaged.at(at) = '\xFF';
+    std::ofstream(file, std::ios::binary) << damaged;
+    Rig rig({}, file);
+    EXPECT_THAT(rig.service->status().store_problem, HasSubstr("set aside")) << at;
+    rig.service->add({path_to("a")});
+  }
+}
+
 TEST_F(DiscoveryStore, WhatCannotBeWrittenIsNotAcknowledgedAndServiceGoesOn) {
   Rig rig({.entries = {path_to("a")}}, folder.path() / "absent/nvme.db");
   TestHost host = rig.host();

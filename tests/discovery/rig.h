@@ -77,9 +77,12 @@ class Rig {
     stats();
   }
 
+  /// Does not wait, so the controller's own thread may call it.
+  void jump(seconds time) { seconds_ += time.count(); }
+
   /// Returns once the controller has looked at its clock again.
   void pass(seconds time) {
-    seconds_ += time.count();
+    jump(time);
     stats();
     const uint64_t before = readings_;
     ASSERT_TRUE(eventually([&] { return readings_ > before; }));

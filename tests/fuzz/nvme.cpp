@@ -1,14 +1,19 @@
-// NVMe/TCP PDUs and capsules into a discovery controller on loopback, and the data of registrations.
+// NVMe/TCP PDUs and capsules into a discovery controller on loopback, the data of registrations, and a target's
+// replies into the client that pulls its log.
 
 #include <netinet/in.h>
 #include <openssl/crypto.h>
 
+#include <boost/asio/io_context.hpp>
+
 #include "discovery/chap.h"
+#include "discovery/puller.h"
 #include "discovery/records.h"
 #include "discovery/service.h"
 #include "discovery/tcp/pdu.h"
 #include "fuzz/peer.h"
 #include "fuzz/target.h"
+#include "support/loopback_listener.h"
 
 namespace weft::fuzz {
 namespace {
@@ -40,7 +45,7 @@ void talk_to_controller(std::string_view bytes) {
 
 std::string pdu_of(wire::PduType type, discovery::ByteView specific, std::string_view data = {}) {
   discovery::Bytes out;
-  discovery::append_pdu(out, {}, type, specific, as_octets(data));
+  discovery::append_pdu(out, {}, type, specific, discovery::PduData::of(as_octets(data)));
   return {out.begin(), out.end()};
 }
 
@@ -119,6 +124,56 @@ void registration_to_parser(Input input) {
   }
 }
 
+/// Hosts are given pulled entries as records again, so each must survive that unchanged.
+void check_pulled(const std::vector<discovery::Entry>& entries) {
+  for (const discovery::Entry& entry : entries) {
+    if (to_entry(to_record(entry, 0), "192.0.2.2").key() != entry.key()) std::abort();
+  }
+}
+
+/// All that a target says on one connection. It runs on this thread alone, so a finding repeats.
+void replies_to_puller(Input input) {
+  static const testing::LoopbackListener kListener;
+  static discovery::Loop loop([] { return discovery::TimePoint(std::chrono::hours(1)); });
+  discovery::Puller puller(loop, {{discovery::Transport::Tcp, "127.0.0.1", kListener.port}}, check_pulled);
+  puller.tick(loop.now());
+  const int target = accept(kListener.descriptor, nullptr, nullptr);
+  const linger leave_no_trace{1, 0};
+  setsockopt(target, SOL_SOCKET, SO_LINGER, &leave_no_trace, sizeof leave_no_trace);
+  const std::string_view bytes = input.rest();
+  send(target, bytes.data(), bytes.size(), MSG_NOSIGNAL | MSG_DONTWAIT);
+  shutdown(target, SHUT_WR);
+  std::array<char, 4096> ignored{};
+  for (loop.io().restart(); loop.io().run_one() > 0;) recv(target, ignored.data(), ignored.size(), MSG_DONTWAIT);
+  close(target);
+}
+
+/// Up to the end of a log of two records, then an event, and the log again.
+std::string pull_seed() {
+  std::string bytes = pdu_of(wire::PduType::InitResponse, wire::bytes_of(wire::PduInit{}));
+  uint16_t id = 0;
+  const auto complete = [&](uint16_t command, uint64_t result) {
+    bytes += pdu_of(wire::PduType::Response, wire::bytes_of(wire::Completion{.result = result, .id = command}));
+  };
+  const auto deliver = [&](const std::string& data) {
+    const wire::PduTransfer transfer{++id, 0, 0, static_cast<uint32_t>(data.size())};
+    bytes += pdu_of(wire::PduType::ControllerData, wire::bytes_of(transfer), data);
+    complete(id, 0);
+  };
+  for (const uint32_t result : {0U, 0U, wire::kReady}) complete(++id, result);
+  deliver(bytes_of_all(wire::Identity{.oaes = wire::kLogChangeNotices}));
+  complete(++id, 0);
+  const discovery::Entry fibre{
+      .nqn = "a", .address = {discovery::Transport::FibreChannel, "nn-0x20000090fa942779:pn-0x10000090fa942779"}};
+  const std::string header = bytes_of_all(wire::LogHeader{.numrec = 2});
+  for (const std::string& data : {header, bytes_of_all(to_record(example_entry(), 0), to_record(fibre, 0)), header}) {
+    deliver(data);
+  }
+  complete(discovery::kQueueDepth - 1, wire::kLogChangedEvent);
+  deliver(header);
+  return bytes;
+}
+
 }  // namespace
 
 void add_nvme_targets(Targets& targets) {
@@ -130,6 +185,7 @@ void add_nvme_targets(Targets& targets) {
       {"nvme-pdus", [](Input input) { talk_to_controller(input.rest()); }, {greeting_from(kOpenHost) + transfer}});
   targets.push_back({"nvme-capsules", capsules_to_controller, capsule_seeds()});
   targets.push_back({"nvme-registration", registration_to_parser, registration_seeds()});
+  targets.push_back({"nvme-pull", replies_to_puller, {pull_seed()}});
 }
 
 }  // namespace weft::fuzz
