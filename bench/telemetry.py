@@ -121,9 +121,9 @@ def measure_polls(daemon: Daemon, rounds: int) -> dict[str, Any]:
         seconds["ibqueryerrors_cached"].append(
             timed(lambda: lab.tool("ibqueryerrors", "--data", "--load-cache", "cache")))
         daemon.configure("interval: 5s")
-        wait_until(lambda: daemon.metric("weft_last_poll_seconds"), "a poll")
-        seconds["poll"].append(daemon.metric("weft_last_poll_seconds"))
-        seconds["serialise"].append(daemon.metric("weft_last_serialisation_seconds"))
+        wait_until(lambda: daemon.metric("weft_last_poll_duration_seconds"), "a poll")
+        seconds["poll"].append(daemon.metric("weft_last_poll_duration_seconds"))
+        seconds["serialise"].append(daemon.metric("weft_last_serialisation_duration_seconds"))
         seconds["scrape_gzip"].append(timed(daemon.scrape))
         seconds["scrape_plain"].append(timed(lambda: daemon.scrape("identity")))
         text = daemon.response("identity").read()
@@ -146,7 +146,7 @@ def measure_repairs(daemon: Daemon, cuts: int) -> dict[str, Any]:
             return seconds[kind].append(daemon.repair_seconds(cable))
         daemon.configure("interval: 1s")
         if kind == "every_second":
-            wait_until(lambda: daemon.metric("weft_last_poll_seconds"), "a poll")
+            wait_until(lambda: daemon.metric("weft_last_poll_duration_seconds"), "a poll")
         with daemon.scraped_every_second():
             time.sleep(chance.uniform(1, 2) if kind == "every_second" else 0.1)
             seconds[kind].append(daemon.repair_seconds(cable))

@@ -143,7 +143,8 @@ void Poll::send(Visit& visit) {
   const PortKey port = sample_.ports[visit.port].key;
   mad::Request request{.management_class = mad::Class::Performance,
                        .attribute = kAttributeOfStep[raw(visit.step)],
-                       .lid = address(visit)};
+                       .lid = address(visit),
+                       .pkey_index = settings_.pkey_index};
   // PortSelect has one place in all three attributes that have it.
   if (visit.step != Step::Capabilities) mad::set(request.data, IB_PC_PORT_SELECT_F, raw(port.port));
   if (visit.step == Step::Clear) {

@@ -12,8 +12,10 @@ namespace weft::exporter {
 
 struct PollSettings {
   mad::Duration interval = std::chrono::seconds(15);
+  bool rest_unread = true;  ///< Whether a large fabric is polled less often while nobody reads its counters.
   int requests_per_second = 200'000;
   bool clear_counters = true;  ///< Whether a counter near its maximum may be cleared. If not, no Set is ever sent.
+  uint16_t pkey_index = 0;     ///< Where the local port holds the key that reaches every agent.
   bool operator==(const PollSettings&) const = default;
 };
 

@@ -6,6 +6,10 @@ namespace weft::exporter {
 
 constexpr mad::Duration kHurriedInterval = std::chrono::seconds(1);
 constexpr mad::Duration kHurryLasts = std::chrono::seconds(10);
+constexpr mad::Duration kReaderStays = std::chrono::minutes(5);
+/// Some hundred times what a port's poll costs, so that an unread daemon stays well under 1% of a core.
+constexpr mad::Duration kRestForAPort = std::chrono::milliseconds(15);
+constexpr int kPollsForRates = 2;
 
 Poller::Poller(mad::Transactor& transactor, PollSettings settings, Hooks hooks)
     : transactor_(transactor), settings_(settings), hooks_(std::move(hooks)), timer_(transactor.loop()) {}
@@ -21,24 +25,39 @@ void Poller::follow(std::shared_ptr<const Fabric> fabric) {
     timer_.cancel();
     poll_.reset();
     round_.reset();
+    polls_in_a_row_ = 0;
   }
   schedule();
 }
 
 void Poller::hurry() {
   hurry_until_ = transactor_.loop().now() + kHurryLasts;
+  note_reader();
+}
+
+void Poller::note_reader() {
+  read_until_ = transactor_.loop().now() + kReaderStays;
   schedule();
+}
+
+bool Poller::sample_stale() const {
+  return settings_.rest_unread && polling() && sample_ &&
+         transactor_.loop().now() - sample_->ended > 2 * settings_.interval;
+}
+
+mad::Duration Poller::interval_at(mad::TimePoint now) const {
+  if (now < hurry_until_) {
+    // However keen the watcher, the wire rests for twice as long as a poll takes.
+    return std::min(settings_.interval, std::max(kHurriedInterval, 3 * (sample_->ended - sample_->began)));
+  }
+  if (!settings_.rest_unread || now < read_until_ || polls_in_a_row_ < kPollsForRates) return settings_.interval;
+  return std::max<mad::Duration>(settings_.interval, std::ssize(sample_->ports) * kRestForAPort);
 }
 
 void Poller::schedule() {
   if (!fabric_ || round_) return;
   const mad::TimePoint now = transactor_.loop().now();
-  mad::TimePoint due = now;
-  if (sample_) {
-    // However keen the watcher, the wire rests for twice as long as a poll takes.
-    const mad::Duration hurried = std::max(kHurriedInterval, 3 * (sample_->ended - sample_->began));
-    due = sample_->began + (now < hurry_until_ ? std::min(hurried, settings_.interval) : settings_.interval);
-  }
+  const mad::TimePoint due = sample_ ? sample_->began + interval_at(now) : now;
   timer_.start(std::max(due, now) - now, [this] { begin(); });
 }
 
@@ -63,6 +82,7 @@ void Poller::finish(const std::shared_ptr<Sample>& sample) {
             round_.reset();
             sample_ = sample;
             ++stats_.polls;
+            polls_in_a_row_ = std::min(polls_in_a_row_ + 1, kPollsForRates);
             schedule();
             if (hooks_.sampled) hooks_.sampled(sample);
           });

@@ -26,13 +26,18 @@ class Poller {
   void follow(std::shared_ptr<const Fabric> fabric);
   /// Polls about once a second for a little while, for someone who is watching.
   void hurry();
+  /// Someone wants the counters, so the configured interval holds from now, for some minutes.
+  void note_reader();
 
+  /// Whether a rest has left the sample too old to answer from.
+  bool sample_stale() const;
   bool polling() const { return fabric_ != nullptr; }
   /// Null until a poll has ended.
   std::shared_ptr<const Sample> sample() const { return sample_; }
   const PollStats& stats() const { return stats_; }
 
  private:
+  mad::Duration interval_at(mad::TimePoint now) const;
   void schedule();
   void begin();
   void read(const std::shared_ptr<Sample>& sample);
@@ -45,7 +50,9 @@ class Poller {
   PollStats stats_;
   std::shared_ptr<const Fabric> fabric_;
   std::shared_ptr<const Sample> sample_;
+  int polls_in_a_row_ = 0;
   mad::TimePoint hurry_until_;
+  mad::TimePoint read_until_;
   mad::Timer timer_;
   std::shared_ptr<bool> round_;  // Lives as long as the poll in progress; offloaded steps hold it weakly.
   std::unique_ptr<Poll> poll_;

@@ -32,6 +32,18 @@ void read_tls_demand(const std::string& text, discovery::Entry& entry) {
   entry.security = kTls13;
 }
 
+/// A misspelt allowed_hosts would otherwise offer the path to everyone.
+void refuse_unknown_entry_keys(const Json& object) {
+  constexpr std::array kKeys{"kind",      "nqn",  "transport", "address", "port",
+                             "port_guid", "pkey", "provider",  "tls",     "allowed_hosts"};
+  if (!object.is_object()) throw Error("An entry must be an object.");
+  for (const auto& item : object.items()) {
+    if (std::ranges::count(kKeys, item.key()) > 0) continue;
+    throw Error(fmt::format("An entry has no key '{}'. Give only {}.", printable(item.key().substr(0, 80)),
+                            fmt::join(kKeys, ", ")));
+  }
+}
+
 Json text_or_null(bool present, std::string_view text) { return present ? Json(text) : Json(); }
 
 }  // namespace
@@ -68,6 +80,7 @@ discovery::Entry read_nvme_entry(discovery::EntryKind kind, std::string nqn, con
 }
 
 discovery::Entry nvme_entry_from_json(const Json& object) {
+  refuse_unknown_entry_keys(object);
   const FieldSource field = [&](const char* name) -> std::optional<std::string> {
     const auto found = object.find(name);
     if (found == object.end() || found->is_null()) return {};

@@ -159,10 +159,14 @@ Json answer_nvme_explain(discovery::Service& service, const ApiCall& call) {
 }
 
 Json answer_nvme_add(discovery::Service& service, const ApiCall& call) {
+  call.arguments().allow({});
   if (service.status().listeners.empty()) {
     throw Error("The discovery controller is off. Give the configuration an nvme: section, and run `weft reload`.");
   }
   const Json body = call.body();
+  if (!body.contains("entries") || body.size() > 1 || !body.at("entries").is_array()) {
+    throw Error(R"(The body must be {"entries": [...]}, and nothing more.)");
+  }
   std::vector<discovery::Entry> entries;
   for (const Json& object : body.at("entries")) entries.push_back(nvme_entry_from_json(object));
   return {{"message", service.add(std::move(entries))}};
@@ -170,6 +174,8 @@ Json answer_nvme_add(discovery::Service& service, const ApiCall& call) {
 
 Json answer_nvme_remove(discovery::Service& service, const ApiCall& call) {
   const Arguments& arguments = call.arguments();
+  arguments.allow({"nqn", "transport", "address", "port"});
+  if (!call.body().is_null()) throw Error("Give the arguments in the query, not in a body.");
   std::optional<discovery::Transport> transport;
   if (arguments.has("transport")) transport = discovery::parse_transport(arguments.text("transport"));
   std::string host = arguments.text("address");

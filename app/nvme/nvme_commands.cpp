@@ -122,6 +122,7 @@ std::function<Exit(const Invocation&)> nvme_listing(const char* path, void (*sho
 Exit run_nvme_add(const Invocation& call) {
   Json entry{{"kind", call.arguments().flag("referral") ? "referral" : "subsystem"}};
   for (const auto& [name, value] : call.arguments().values()) entry[name] = value;
+  entry.erase("referral");
   if (!entry.contains("nqn") && entry.at("kind") == "subsystem") throw Error("Name the subsystem by its NQN.");
   call.print_message(call.post("/v1/nvme/add", {}, {{"entries", {nvme_entry_json(nvme_entry_from_json(entry))}}}));
   return Exit::Ok;
@@ -130,6 +131,7 @@ Exit run_nvme_add(const Invocation& call) {
 Exit run_nvme_remove(const Invocation& call) {
   Arguments arguments = call.arguments();
   if (arguments.flag("referral") && !arguments.has("nqn")) arguments.add("nqn", std::string(discovery::kWellKnownNqn));
+  arguments.erase("referral");
   if (!arguments.has("nqn")) throw Error("Name the subsystem or the host by its NQN.");
   call.print_message(call.post("/v1/nvme/remove", arguments, nullptr));
   return Exit::Ok;

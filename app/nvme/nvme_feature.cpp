@@ -10,7 +10,6 @@
 #include "app/nvme/nvme_api.h"
 #include "app/nvme/nvme_config.h"
 #include "exporter/exposition.h"
-#include "mad/asio_loop.h"
 #include "sm/manager.h"
 
 namespace weft::app {
@@ -26,37 +25,37 @@ size_t descriptors_for_discovery() {
 
 void add_discovery_metrics(const discovery::Stats& stats, exporter::Families& out) {
   if (stats.listeners == 0) return;
-  out.gauge("weft_nvme_listeners_down", "Configured addresses that cannot be listened on").add(stats.listeners_down);
-  out.gauge("weft_nvme_connections", "Open connections of hosts")
+  out.gauge("weft_nvme_listeners_down", "Configured addresses that cannot be listened on.").add(stats.listeners_down);
+  out.gauge("weft_nvme_connections", "Open connections of hosts.")
       .add(stats.tcp_connections, {{"transport", "tcp"}})
       .add(stats.rdma_connections, {{"transport", "rdma"}});
-  out.gauge("weft_nvme_persistent_connections", "Connections with a keep-alive timer")
+  out.gauge("weft_nvme_persistent_connections", "Connections with a keep-alive timer.")
       .add(stats.persistent_connections);
-  out.gauge("weft_nvme_connection_limit", "The most connections that are taken").add(stats.connection_limit);
-  out.gauge("weft_nvme_registered_hosts", "Hosts that have registered themselves").add(stats.registered_hosts);
-  out.gauge("weft_nvme_subsystems", "Subsystems from all sources").add(stats.subsystems);
-  out.gauge("weft_nvme_entries", "Paths and referrals; up unless the fabric is known to have lost the port")
+  out.gauge("weft_nvme_connection_limit", "The most connections that are taken.").add(stats.connection_limit);
+  out.gauge("weft_nvme_registered_hosts", "Hosts that have registered themselves.").add(stats.registered_hosts);
+  out.gauge("weft_nvme_subsystems", "Subsystems from all sources.").add(stats.subsystems);
+  out.gauge("weft_nvme_entries", "Paths and referrals; up unless the fabric is known to have lost the port.")
       .add(stats.entries - stats.entries_down, {{"state", "up"}})
       .add(stats.entries_down - stats.entries_withdrawn, {{"state", "down"}})
       .add(stats.entries_withdrawn, {{"state", "withdrawn"}});
-  out.gauge("weft_nvme_zones", "Configured zones").add(stats.zones);
-  out.gauge("weft_nvme_pull_targets", "Discovery controllers whose logs are copied")
+  out.gauge("weft_nvme_zones", "Configured zones.").add(stats.zones);
+  out.gauge("weft_nvme_pull_targets", "Discovery controllers whose logs are copied.")
       .add(stats.pull_targets - stats.pull_targets_down, {{"state", "up"}})
       .add(stats.pull_targets_down, {{"state", "down"}});
-  out.gauge("weft_nvme_store_healthy", "Whether registrations can be stored").add(stats.store_healthy ? 1 : 0);
-  out.counter("weft_nvme_connections_accepted_total", "Connections taken").add(stats.connections_accepted);
-  out.counter("weft_nvme_connections_refused_total", "Connections refused, or dropped to make room")
+  out.gauge("weft_nvme_store_healthy", "Whether registrations can be stored.").add(stats.store_healthy ? 1 : 0);
+  out.counter("weft_nvme_connections_accepted_total", "Connections taken.").add(stats.connections_accepted);
+  out.counter("weft_nvme_connections_refused_total", "Connections refused, or dropped to make room.")
       .add(stats.connections_refused);
-  out.counter("weft_nvme_protocol_errors_total", "Malformed messages").add(stats.protocol_errors);
-  out.counter("weft_nvme_timeouts_total", "Connections closed for silence or slowness").add(stats.timeouts);
-  out.counter("weft_nvme_authentications_total", "DH-HMAC-CHAP exchanges")
+  out.counter("weft_nvme_protocol_errors_total", "Malformed messages.").add(stats.protocol_errors);
+  out.counter("weft_nvme_timeouts_total", "Connections closed for silence or slowness.").add(stats.timeouts);
+  out.counter("weft_nvme_authentications_total", "DH-HMAC-CHAP exchanges.")
       .add(stats.authentications, {{"result", "accepted"}})
       .add(stats.authentication_failures, {{"result", "refused"}});
-  out.counter("weft_nvme_registrations_total", "Registration commands")
+  out.counter("weft_nvme_registrations_total", "Registration commands.")
       .add(stats.registrations, {{"result", "accepted"}})
       .add(stats.registrations_refused, {{"result", "refused"}});
-  out.counter("weft_nvme_log_reads_total", "Get Log Page commands").add(stats.log_reads);
-  out.counter("weft_nvme_change_events_total", "Change events sent to hosts").add(stats.change_events);
+  out.counter("weft_nvme_log_reads_total", "Get Log Page commands.").add(stats.log_reads);
+  out.counter("weft_nvme_change_events_total", "Change events sent to hosts.").add(stats.change_events);
 }
 
 class NvmeFeature : public Feature {

@@ -81,7 +81,8 @@ void show_top(std::ostream& out, const Json& top) {
 Exit run_top(const Invocation& call) {
   const bool live =
       !call.arguments().flag("once") && !call.json() && &call.out() == &std::cout && isatty(STDOUT_FILENO) != 0;
-  Arguments asked{{"count", call.arguments().text("count", "8")}};
+  Arguments asked = call.arguments();
+  asked.erase("once");
   for (;;) {
     const Json top = call.get("/v1/top", asked);
     if (live) call.out() << "\x1b[H\x1b[2J";

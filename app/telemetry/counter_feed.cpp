@@ -1,15 +1,29 @@
 #include "app/telemetry/counter_feed.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "app/config/config.h"
 #include "app/telemetry/own_metrics.h"
-#include "mad/asio_loop.h"
+#include "sm/policy/policy.h"
 
 namespace weft::app {
+namespace {
 
 constexpr int kSerialisingNiceness = 10;
 constexpr mad::Duration kLiveRateSpan = std::chrono::seconds(3);
+
+/// Every agent is in the default partition, whose key `first_slot` can move. Only a master reads its port's table.
+std::optional<uint16_t> own_default_key_slot(const sm::Snapshot& snapshot) {
+  const PortRef own = snapshot.fabric->origin();
+  if (!own) return {};
+  const std::vector<sm::PKey>& table = snapshot.attributes[own.node]->ports.at(raw(own.port)).pkeys;
+  const auto slot = std::ranges::find(table, sm::kDefaultPartition, sm::partition_of);
+  if (slot == table.end()) return {};
+  return slot - table.begin();
+}
+
+}  // namespace
 
 sm::Status whole_status(const Services& services) {
   sm::Status status = services.manager != nullptr ? services.manager->status() : sm::Status();
@@ -28,7 +42,10 @@ CounterFeed::CounterFeed(const Services& services, const Config& config, std::sh
                .manager_busy = [this] { return manager_.status().busy; },
                .offload = [this](auto work, auto then) { in_background(std::move(work), std::move(then)); }}),
       worker_(kSerialisingNiceness) {
-  manager_.watch([this](const auto&) { follow_manager(); });
+  manager_.watch([this](const auto& snapshot) {
+    pkey_index_ = own_default_key_slot(*snapshot).value_or(pkey_index_);
+    follow_manager();
+  });
   configure(config);
 }
 
@@ -61,6 +78,7 @@ void CounterFeed::follow_manager() {
   const sm::Status status = manager_.status();
   exporter::PollSettings settings = config_.polling;
   if (status.state != sm::ManagerState::Master || status.observing) settings.clear_counters = false;
+  settings.pkey_index = pkey_index_;
   poller_.configure(settings);
   if (why_idle().empty()) {
     if (!poller_.polling()) polling_since_ = loop_.now();
@@ -75,6 +93,17 @@ void CounterFeed::follow_manager() {
 std::shared_ptr<const exporter::Sample> CounterFeed::sample() const {
   const auto latest = poller_.sample();
   return poller_.polling() && latest && latest->began >= polling_since_ ? latest : nullptr;
+}
+
+const exporter::Sections& CounterFeed::scrape() {
+  poller_.note_reader();
+  return sections_;
+}
+
+void CounterFeed::await_sample(SampleWaiter waiter) {
+  poller_.note_reader();
+  if (!poller_.sample_stale()) return waiter(sample());
+  watchers_.push_back({mad::TimePoint::min(), std::move(waiter)});
 }
 
 void CounterFeed::await_rates(bool following, SampleWaiter waiter) {
@@ -140,7 +169,8 @@ void CounterFeed::add_metrics(exporter::Families& out) const {
       .add(Seconds(config_.polling.interval).count());
   out.gauge("weft_counters_age_seconds", "Since the poll behind the port series began, or else since polling did.")
       .add(Seconds(loop_.now() - published_at_.value_or(polling_since_)).count());
-  out.gauge("weft_last_serialisation_seconds", "How long the last poll took to analyse, serialise and compress.")
+  out.gauge("weft_last_serialisation_duration_seconds",
+            "How long the last poll took to analyse, serialise and compress.")
       .add(Seconds(serialising_took_).count());
 }
 

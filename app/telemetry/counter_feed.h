@@ -20,16 +20,18 @@ class CounterFeed {
   CounterFeed(const Services& services, const Config& config, std::shared_ptr<Doctor> doctor);
 
   void configure(const Config& config);
-  /// Null while it does not poll, and until its first poll has ended.
-  std::shared_ptr<const exporter::Sample> sample() const;
   /// Why it does not poll, and what to do; empty if it does.
   std::string why_idle() const;
+  /// Calls back with the latest sample: at once, or after one more poll if the poller has been resting. It is null
+  /// while this daemon does not poll, and until its first poll has ended.
+  void await_sample(SampleWaiter waiter);
   /// Hurries the poller, and calls back with a sample whose rates were measured after this call, or with null if
   /// polling stops. A watcher who is `following` asks again and again, and gets the next whose rates are of the last
   /// seconds.
   void await_rates(bool following, SampleWaiter waiter);
 
-  const exporter::Sections& sections() const { return sections_; }
+  /// The port series for a scrape, which does not wait for a poll.
+  const exporter::Sections& scrape();
   void add_metrics(exporter::Families& out) const;
 
  private:
@@ -38,6 +40,7 @@ class CounterFeed {
     SampleWaiter waiter;
   };
 
+  std::shared_ptr<const exporter::Sample> sample() const;
   void follow_manager();
   void follow_series_settings();
   void take(const std::shared_ptr<const exporter::Sample>& sample);
@@ -50,6 +53,7 @@ class CounterFeed {
   std::shared_ptr<Doctor> doctor_;
   TelemetryConfig config_;
   bool enabled_ = false;
+  uint16_t pkey_index_ = 0;
   std::vector<Watcher> watchers_;
   mad::TimePoint polling_since_;
   mad::TimePoint earlier_sample_at_;

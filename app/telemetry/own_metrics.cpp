@@ -34,10 +34,10 @@ void add_peer_metrics(const sm::Snapshot& snapshot, exporter::Families& out) {
   out.gauge("weft_other_manager_info", "Another subnet manager that answers.");
   for (const sm::PeerManager& other : snapshot.managers) {
     if (!other.answering) continue;
-    out.add(1, {{"guid", to_string(other.guid)},
-                {"key_matches", other.key_matches ? "true" : "false"},
+    out.add(1, {{"key_matches", other.key_matches ? "true" : "false"},
                 {"name", other.name},
                 {"on_switch", other.on_switch ? "true" : "false"},
+                {"port_guid", to_string(other.guid)},
                 {"priority", std::to_string(other.priority)},
                 {"state", std::string(sm::to_string(other.state))}});
   }
@@ -84,7 +84,7 @@ void add_status_metrics(const sm::Status& status, exporter::Families& out) {
   out.add(status.observing, {{"state", "observing"}});
   out.gauge("weft_manager_info", "The port that this manager runs on, and its priority.")
       .add(1, {{"device", printable(status.port.device)},
-               {"guid", to_string(status.port.guid)},
+               {"port_guid", to_string(status.port.guid)},
                {"priority", std::to_string(status.priority)}});
   out.gauge("weft_manager_ready", "Whether the subnet is up, or as a standby or an observer, wholly seen.")
       .add(status.ready);
@@ -94,11 +94,11 @@ void add_status_metrics(const sm::Status& status, exporter::Families& out) {
   out.counter("weft_sweeps_total", "Sweeps of the fabric.")
       .add(stats.full_sweeps, {{"kind", "full"}})
       .add(stats.light_sweeps, {{"kind", "light"}});
-  out.gauge("weft_last_sweep_seconds", "How long the last full sweep took to read the fabric.")
+  out.gauge("weft_last_sweep_duration_seconds", "How long the last full sweep took to read the fabric.")
       .add(in_seconds(stats.last_sweep));
-  out.gauge("weft_last_routing_seconds", "How long the last planning and verifying took.")
+  out.gauge("weft_last_routing_duration_seconds", "How long the last planning and verifying took.")
       .add(in_seconds(stats.last_routing));
-  out.gauge("weft_last_repair_seconds", "From hearing of the last change to its last acknowledged write.")
+  out.gauge("weft_last_repair_duration_seconds", "From hearing of the last change to its last acknowledged write.")
       .add(in_seconds(stats.last_repair));
   out.counter("weft_repairs_total", "Passes that followed a change.").add(stats.repairs);
   out.counter("weft_repair_seconds_total", "Time spent in passes that followed a change.")
@@ -141,7 +141,7 @@ void add_administration_metrics(const sm::sa::Stats& stats, exporter::Families& 
   refusals.try_emplace("rate_too_low");
   out.counter("weft_sa_refusals_total", "Requests refused or dropped.");
   for (const auto& [reason, count] : refusals) out.add(count, {{"reason", reason}});
-  out.histogram("weft_sa_latency_seconds", "From a request's arrival to its answer.",
+  out.histogram("weft_sa_request_duration_seconds", "From a request's arrival to its answer.",
                 {sm::sa::Stats::kLatencyBounds.begin(), sm::sa::Stats::kLatencyBounds.end()},
                 {stats.latency.begin(), stats.latency.end()}, stats.latency_sum_seconds);
   out.gauge("weft_sa_waiting_requests", "Requests that are queued, held or being answered.").add(stats.waiting);
@@ -165,7 +165,8 @@ void add_polling_metrics(bool polling, const exporter::PollStats& stats, exporte
 void add_sample_metrics(const exporter::Sample& sample, const std::vector<exporter::CongestionRoot>& roots,
                         exporter::Families& out) {
   using enum exporter::Cause;
-  out.gauge("weft_last_poll_seconds", "How long the last poll took.").add(in_seconds(sample.ended - sample.began));
+  out.gauge("weft_last_poll_duration_seconds", "How long the last poll took.")
+      .add(in_seconds(sample.ended - sample.began));
   const auto fresh = std::ranges::count(sample.ports, true, &exporter::PortSample::fresh);
   out.gauge("weft_polled_ports", "Ports, by whether the last poll read them.")
       .add(fresh, {{"result", "read"}})

@@ -14,7 +14,6 @@
 #include "app/telemetry/page.h"
 #include "app/telemetry/views.h"
 #include "app/words.h"
-#include "mad/asio_loop.h"
 #include "sm/sa/administrator.h"
 
 namespace weft::app {
@@ -66,14 +65,15 @@ class Telemetry final : public Feature {
   void add_fabric_routes() {
     Api& api = services_.api;
     api.get("/v1/doctor", [this, &api](const ApiCall& call) {
-      api.offload(call, [doctor = doctor_, snapshot = api.snapshot(), status = whole_status(services_),
-                         sample = feed_->sample()] {
-        return findings_json(*snapshot->fabric, doctor->round(*snapshot, status, sample.get(), true));
+      feed_->await_sample([this, &api, call](const auto& sample) {
+        api.offload(call, [doctor = doctor_, snapshot = api.snapshot(), status = whole_status(services_), sample] {
+          return findings_json(*snapshot->fabric, doctor->round(*snapshot, status, sample.get(), true));
+        });
       });
     });
     api.get("/v1/map", [this, &api](const ApiCall& call) {
       const auto snapshot = api.snapshot();
-      if (call.arguments().text("since") == std::to_string(snapshot->generation)) {
+      if (call.arguments().text("known_generation") == std::to_string(snapshot->generation)) {
         return call.reply({{"generation", snapshot->generation}});
       }
       api.offload(call, [doctor = doctor_, snapshot] { return map_json(*snapshot, doctor->lost_cables(*snapshot)); });
@@ -83,12 +83,14 @@ class Telemetry final : public Feature {
   void add_counter_routes() {
     Api& api = services_.api;
     api.get("/v1/counters", [this, &api](const ApiCall& call) {
-      api.offload(call, [call, fabric = api.snapshot()->fabric, sample = feed_->sample()] {
-        return counters_json(*fabric, resolve_node(*fabric, call.arguments().required("node")), sample.get());
+      feed_->await_sample([&api, call](const auto& sample) {
+        api.offload(call, [call, fabric = api.snapshot()->fabric, sample] {
+          return counters_json(*fabric, resolve_node(*fabric, call.arguments().required("node")), sample.get());
+        });
       });
     });
     api.get("/v1/top", [this, &api](const ApiCall& call) {
-      const size_t count = call.arguments().integer("count", 10, 1, 10'000);
+      const size_t count = call.arguments().integer("count", 8, 1, 10'000);
       with_rates(call, [count, &api](const exporter::Sample& sample) {
         return top_json(sample, api.snapshot()->tables, count);
       });
@@ -134,7 +136,7 @@ class Telemetry final : public Feature {
       if (const auto* administrator = manager->administrator()) add_administration_metrics(administrator->stats(), out);
       feed_->add_metrics(out);
       snapshot = manager->snapshot();
-      sections = feed_->sections();
+      sections = feed_->scrape();
     }
     scrapes_.post([out = std::move(out), snapshot, sections = std::move(sections), gzip, responder]() mutable {
       if (!responder->connected()) return;

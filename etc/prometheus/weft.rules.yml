@@ -36,7 +36,7 @@ groups:
         for: 1m
         labels: {severity: critical}
         annotations:
-          summary: "{{ $labels.name }} ({{ $labels.guid }}) is master at priority {{ $labels.priority }}"
+          summary: "{{ $labels.name }} ({{ $labels.port_guid }}) is master at priority {{ $labels.priority }}"
           description: "Turn that manager off, or give it Weft's SM_Key and a priority below Weft's."
 
       - alert: WeftNotReady
@@ -80,7 +80,7 @@ groups:
           description: "Look for silent nodes with `weft doctor`, and for other tools that flood the switches."
 
       - alert: WeftSlowAdministration
-        expr: histogram_quantile(0.99, rate(weft_sa_latency_seconds_bucket[5m])) > 1
+        expr: histogram_quantile(0.99, rate(weft_sa_request_duration_seconds_bucket[5m])) > 1
         for: 5m
         labels: {severity: warning}
         annotations:

@@ -194,6 +194,33 @@ TEST(Poller, PollsAtItsIntervalFasterWhenHurriedAndNotAtAllWhenStopped) {
   EXPECT_EQ(rig.network.stats().counter_requests, requests);
 }
 
+TEST(Poller, RestsWhileNobodyReadsAndWakesForAReader) {
+  PolledFabric rig(generate("tree2 4"), {.interval = 100ms});
+  const auto pause = [&] {
+    const mad::TimePoint before = rig.poller.sample()->began;
+    return rig.poll().began - before;
+  };
+  const auto rest = std::ssize(rig.poll().ports) * 15ms;
+  ASSERT_GT(rest, 400ms);
+  EXPECT_EQ(pause(), 100ms) << "rates need a second poll";
+  EXPECT_EQ(pause(), rest);
+  EXPECT_FALSE(rig.poller.sample_stale());
+  rig.loop.run_for(300ms);
+  EXPECT_TRUE(rig.poller.sample_stale());
+  const mad::TimePoint asked = rig.loop.now();
+  rig.poller.note_reader();
+  EXPECT_EQ(rig.poll().began, asked);
+  EXPECT_EQ(pause(), 100ms);
+
+  rig.poller.configure({.interval = 1h});
+  rig.loop.run_for(5min);
+  rig.poller.configure({.interval = 100ms});
+  rig.poll();
+  EXPECT_EQ(pause(), rest) << "the reader has gone";
+  rig.poller.configure({.interval = 100ms, .rest_unread = false});
+  EXPECT_EQ(pause(), 100ms);
+}
+
 TEST(Poller, RemembersRisingErrorsButNotOldOnesOrThoseOfABounce) {
   PolledFabric rig(generate("tree2 4"), {.interval = 1min});
   const PortKey old = rig.port("leaf000", 3), rising = rig.port("leaf001", 3), bounced = rig.port("leaf002", 3);

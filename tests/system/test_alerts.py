@@ -8,7 +8,7 @@ RULES = ETC / "weft.rules.yml"
 MINUTES = 30  # Of health, of the fault, and of health again.
 OWN, OTHER = 'job="weft",fabric="f",instance="a"', 'job="weft",fabric="f",instance="b"'
 PORT = 'guid="0x1",port="7"'
-BUILT_IN = 'guid="0x9",name="edge",priority="14",state="master",on_switch="true"'
+BUILT_IN = 'port_guid="0x9",name="edge",priority="14",state="master",on_switch="true"'
 
 # A value a minute, or for a counter its rise. None is an absent series.
 HEALTHY = {
@@ -23,9 +23,9 @@ HEALTHY = {
     'weft_mad_requests_total{method="get"}': 1000,
     'weft_mad_requests_total{method="set"}': 0,
     "weft_mad_retries_total{}": 1,
-    'weft_sa_latency_seconds_bucket{le="1"}': 100,
-    'weft_sa_latency_seconds_bucket{le="5"}': 100,
-    'weft_sa_latency_seconds_bucket{le="+Inf"}': 100,
+    'weft_sa_request_duration_seconds_bucket{le="1"}': 100,
+    'weft_sa_request_duration_seconds_bucket{le="5"}': 100,
+    'weft_sa_request_duration_seconds_bucket{le="+Inf"}': 100,
     "weft_counters_age_seconds{}": 10,
     "weft_poll_interval_seconds{}": 15,
     "weft_nodes_silent{}": 0,
@@ -58,7 +58,7 @@ CASES = [
     ("WeftRoutesUnsound", {"weft_routes_verified{}": 0}, None),
     ("WeftAlarm", {'weft_alarm_info{kind="lids_exhausted"}': 1}, None),
     ("WeftManagementTimeouts", {"weft_mad_retries_total{}": 100}, None),
-    ("WeftSlowAdministration", {'weft_sa_latency_seconds_bucket{le="1"}': 50}, None),
+    ("WeftSlowAdministration", {'weft_sa_request_duration_seconds_bucket{le="1"}': 50}, None),
     ("WeftCountersStale", {"weft_counters_age_seconds{}": 200}, None),
     ("WeftSilentNodes", {"weft_nodes_silent{}": 1}, None),
     ("WeftSilentNodes", {'weft_doctor_sites{kind="silent_node"}': 3}, None),

@@ -56,6 +56,12 @@ def test_prometheus_scrapes_it_and_every_dashboard_query_has_data(busy, lab):
         prometheus.wait_for(lambda: has_data(query), query)
 
 
+def test_every_port_is_read_when_first_slot_has_moved_the_default_key(lab):
+    tenants = 'partitions: {blue: {pkey: 0x10, full: [SELF, "node00001*"], first_slot: true}}'
+    daemon = lab.start(Watched, "--sim", lab.fabric("tree2 4"), config=tenants).polled()
+    assert daemon.fresh_scrape().value("weft_polled_ports", result="missed") == 0
+
+
 def documented_metrics():
     names = set()
     for name in re.findall(r"^\| `((?:weft|infiniband)_[\w*]+)`", (ROOT / "docs/metrics.md").read_text(), re.M):
@@ -83,7 +89,7 @@ def test_only_the_master_polls_and_each_names_the_other(busy):
     assert standby.value("weft_manager_state", state="standby") == 1
     assert standby.value("weft_poll_requests_total") == 0 and not standby.series(SENT)
     own = busy.scrape().series("weft_manager_info")[0]
-    assert standby.value("weft_other_manager_info", guid=own["guid"], priority=9, state="master") == 1
+    assert standby.value("weft_other_manager_info", port_guid=own["port_guid"], priority=9, state="master") == 1
     assert "Only the master polls" in busy.standby.cli("top", check=False).stderr
 
 
@@ -147,7 +153,7 @@ def test_a_master_on_a_switch_is_named_and_raises_the_alarm_that_the_alert_needs
     lab.opensm("--priority", "14", on=ibsim, host=f"S-{guid}").wait_until_up()
     daemon = lab.start(Watched, on=ibsim, host=re.search(r'^Ca.*"(H-\w+)"', path.read_text(), re.M)[1])
     scrape = daemon.scrape_when(lambda scrape: scrape.value("weft_alarm_info", kind="foreign_master"))
-    assert scrape.value("weft_other_manager_info", guid=f"0x{guid}", name="spine001", priority=14, state="master",
+    assert scrape.value("weft_other_manager_info", port_guid=f"0x{guid}", name="spine001", priority=14, state="master",
                         on_switch="true") == 1
     assert daemon.findings()["foreign_manager"]["sites"][0]["place"] == "spine001"
 

@@ -9,6 +9,7 @@ import urllib.request
 import xml.etree.ElementTree as ElementTree
 
 import pytest
+from control import reply_to
 from lab import ROOT, WEFT, free_port, run, shared
 from nvme_host import DISCOVERY_NQN, NvmeHost
 
@@ -138,6 +139,24 @@ def test_commands_add_import_and_remove(lab):
     assert daemon.cli("nvme", "remove", f"{N}:open", "-t", "rdma").stdout == f"removed 1 entry of {N}:open\n"
     assert [path for path in host.paths() if path.startswith("open")] == ["open 192.0.2.30"]
     assert "configuration file" in daemon.cli("nvme", "remove", f"{N}:flash", check=False).stderr
+
+
+def test_an_order_with_a_part_that_would_be_ignored_is_refused(lab):
+    daemon = start(lab)
+    daemon.cli("nvme", "add", "kept", "-t", "tcp", "-a", "192.0.2.7")
+    daemon.cli("nvme", "add", "--referral", "-t", "tcp", "-a", "192.0.2.8")
+    before, entry = daemon.json("nvme", "subsystems"), {"nqn": "new", "transport": "tcp", "address": "192.0.2.9"}
+    for target, body, cause in [("remove?nqn=kept&adress=192.0.2.9", None, "'adress'"),
+                                ("remove?nqn=kept", {"address": "192.0.2.9"}, "in the query"),
+                                ("add?dry_run=true", {"entries": [entry]}, "'dry_run'"),
+                                ("add", {"entries": [entry], "dry_run": True}, "nothing more"),
+                                ("add", {"entries": [{**entry, "allowed_host": ["a"]}]}, "'allowed_host'")]:
+        text = json.dumps(body) if body else ""
+        request = f"POST /v1/nvme/{target} HTTP/1.1\r\nHost: weftd\r\nContent-Length: {len(text)}\r\n\r\n{text}"
+        status, reply = reply_to(daemon, request.encode())
+        assert status == 400 and cause in reply
+    assert daemon.json("nvme", "subsystems") == before
+    assert "removed 1 entry" in daemon.cli("nvme", "remove", "--referral").stdout
 
 
 def test_nvmetclis_own_example_imports():

@@ -199,7 +199,7 @@ const refreshLoad = repeat(200, async () => {
 }, showLegend);
 
 repeat(200, async () => {
-  const reply = await get('map', {since: state.generation});
+  const reply = await get('map', {known_generation: state.generation});
   state.generation = String(reply.generation);
   if (!reply.nodes) return;
   const model = buildModel(reply);
