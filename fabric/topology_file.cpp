@@ -66,9 +66,8 @@ Fabric read_topology(const std::filesystem::path& path) {
 }
 
 Fabric parse_topology(std::string_view text, std::string_view name) {
-  const std::vector<std::string_view> lines = split_lines(text);
-  if (auto fabric = topology::parse_records(lines, name)) return std::move(*fabric);
-  if (auto fabric = topology::parse_port_listing(lines, name)) return std::move(*fabric);
+  if (auto fabric = topology::parse_records(text, name)) return std::move(*fabric);
+  if (auto fabric = topology::parse_port_listing(text, name)) return std::move(*fabric);
   throw Error(
       fmt::format("{} describes no nodes; it should hold the output of ibnetdiscover, with or without -p", name));
 }

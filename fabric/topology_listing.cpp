@@ -37,7 +37,7 @@ std::optional<ListedPort> scan_listed_port(Scanner& scanner) {
                                          : std::nullopt;
   const auto lid = kind ? scanner.number() : std::nullopt;
   const auto number = lid ? scanner.number() : std::nullopt;
-  const auto guid = number && scanner.take("0x") ? scanner.number(16) : std::nullopt;
+  const auto guid = number ? scanner.hex() : std::nullopt;
   if (!guid) return std::nullopt;
   return ListedPort{*kind, *lid, *number, Guid{*guid}};
 }
@@ -79,6 +79,7 @@ class ListingReader {
     count(listed->near);
     if (listed->far) count(*listed->far);
     lines_.push_back(*listed);
+    assembly_.check_port_count(line, lines_.size());
   }
 
   std::optional<Fabric> finish() {
@@ -125,9 +126,9 @@ class ListingReader {
 
 }  // namespace
 
-std::optional<Fabric> parse_port_listing(const std::vector<std::string_view>& lines, std::string_view file) {
+std::optional<Fabric> parse_port_listing(std::string_view text, std::string_view file) {
   ListingReader reader(file);
-  for (size_t i = 0; i < lines.size(); ++i) reader.read(i + 1, lines[i]);
+  read_lines(text, reader);
   return reader.finish();
 }
 

@@ -1,12 +1,8 @@
 #include "fabric/topology_parts.h"
 
-#include <algorithm>
-#include <cctype>
-
 #include <fmt/format.h>
-#include <strings.h>
 
-#include <algorithm>
+#include <cctype>
 #include <charconv>
 #include <unordered_map>
 
@@ -34,14 +30,22 @@ bool Scanner::take(std::string_view word) {
   return true;
 }
 
-std::optional<uint64_t> Scanner::number(int base) {
-  if (base == 16) take("0x");
+std::optional<uint64_t> Scanner::number() {
   uint64_t value = 0;
   rest();
-  const auto [end, error] = std::from_chars(rest_.data(), rest_.data() + rest_.size(), value, base);
+  const auto [end, error] = std::from_chars(rest_.data(), rest_.data() + rest_.size(), value);
   if (error != std::errc{}) return std::nullopt;
   rest_.remove_prefix(end - rest_.data());
   return value;
+}
+
+std::optional<uint64_t> Scanner::hex() {
+  rest();
+  const auto* end = std::ranges::find_if(rest_, [](unsigned char c) { return std::isalnum(c) == 0 && c != ':'; });
+  const std::optional<Guid> value = parse_guid({rest_.begin(), end});
+  if (!value) return std::nullopt;
+  rest_ = {end, rest_.end()};
+  return raw(*value);
 }
 
 std::optional<std::string_view> Scanner::quoted() {
@@ -71,12 +75,15 @@ void Assembly::fail(size_t line, std::string_view problem) const {
   throw Error(fmt::format("{}:{}: {}", file_, line, problem));
 }
 
+void Assembly::check_port_count(size_t line, size_t ports) const {
+  if (ports > kMostTopologyPorts) fail(line, fmt::format("a fabric has at most {} ports", kMostTopologyPorts));
+}
+
 NodeIndex Assembly::add(size_t line, NodeKind kind, Guid guid, uint64_t port_count) {
   if (port_count < 1 || port_count > kMostPorts) {
     fail(line, fmt::format("a node has 1 to {} ports, not {}", kMostPorts, port_count));
   }
-  ports_ += port_count;
-  if (ports_ > kMostTopologyPorts) fail(line, fmt::format("a fabric has at most {} ports", kMostTopologyPorts));
+  check_port_count(line, ports_ += port_count);
   nodes_.push_back(Node::with_ports(kind, guid, static_cast<int>(port_count)));
   lines_.push_back(line);
   return size() - 1;

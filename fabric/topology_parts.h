@@ -2,6 +2,7 @@
 
 // What the readers of the topology formats share.
 
+#include <algorithm>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -18,7 +19,8 @@ class Scanner {
 
   /// Takes `word`, in either case, if it comes next.
   bool take(std::string_view word);
-  std::optional<uint64_t> number(int base = 10);  ///< Base 16 allows "0x".
+  std::optional<uint64_t> number();
+  std::optional<uint64_t> hex();  ///< In any form that parse_guid() takes.
   std::optional<std::string_view> quoted();
   std::string_view word();
   std::string_view rest();
@@ -36,6 +38,8 @@ class Assembly {
   explicit Assembly(std::string_view file) : file_(file) {}
 
   [[noreturn]] void fail(size_t line, std::string_view problem) const;
+  /// For readers that keep the lines of ports until all nodes are known.
+  void check_port_count(size_t line, size_t ports) const;
   NodeIndex add(size_t line, NodeKind kind, Guid guid, uint64_t port_count);
   /// The node's port of that number, which must be an external one.
   PortRef port(size_t line, NodeIndex index, uint64_t number) const;
@@ -56,8 +60,18 @@ class Assembly {
   size_t ports_ = 0;
 };
 
+/// Calls `reader.read(number, line)` for each line. A list of them could be many times the size of the text.
+template <class Reader>
+void read_lines(std::string_view text, Reader& reader) {
+  for (size_t number = 1; !text.empty(); ++number) {
+    const std::string_view line = text.substr(0, text.find('\n'));
+    reader.read(number, line);
+    text.remove_prefix(std::min(line.size() + 1, text.size()));
+  }
+}
+
 /// Each returns nothing if no line is of its format.
-std::optional<Fabric> parse_records(const std::vector<std::string_view>& lines, std::string_view file);
-std::optional<Fabric> parse_port_listing(const std::vector<std::string_view>& lines, std::string_view file);
+std::optional<Fabric> parse_records(std::string_view text, std::string_view file);
+std::optional<Fabric> parse_port_listing(std::string_view text, std::string_view file);
 
 }  // namespace weft::topology

@@ -71,6 +71,13 @@ std::optional<NodeKind> scan_kind(Scanner& scanner) {
   return std::nullopt;
 }
 
+/// `Swich 36 "leaf"`, `Switch "leaf"` or `Switch 36 leaf`. A banner may look like that too.
+bool resembles_node(Scanner scanner) {
+  if (Scanner known = scanner; scan_kind(known) && (known.number() || known.quoted())) return true;
+  scanner.word();
+  return scanner.number() && scanner.quoted();
+}
+
 struct CableEnd {
   uint64_t port = 0;
   std::optional<uint64_t> guid;
@@ -83,7 +90,7 @@ std::optional<CableEnd> scan_end(Scanner& scanner) {
   if (!port || !scanner.take("]")) return std::nullopt;
   if (scanner.take("[ext") && !(scanner.number() && scanner.take("]"))) return std::nullopt;
   if (!scanner.take("(")) return CableEnd{*port};
-  const auto guid = scanner.number(16);
+  const auto guid = scanner.hex();
   return guid && scanner.take(")") ? std::optional(CableEnd{*port, guid}) : std::nullopt;
 }
 
@@ -124,8 +131,8 @@ class RecordReader {
 
   void read_origin(Scanner scanner) {
     if (!scanner.take("Initiated from node")) return;
-    origin_node_ = scanner.number(16);
-    if (scanner.take("port")) origin_port_ = scanner.number(16);
+    origin_node_ = scanner.hex();
+    if (scanner.take("port")) origin_port_ = scanner.hex();
   }
 
   bool read_setting(Scanner scanner) {
@@ -142,9 +149,9 @@ class RecordReader {
                   : key("sysimgguid") ? &preamble_.system_guid
                                       : nullptr;
     if (value == nullptr) return false;
-    *value = scanner.number(16);
+    *value = scanner.hex();
     if (!*value) assembly_.fail(line_, "a hexadecimal number of up to 16 digits must follow the \"=\"");
-    if (names_node && scanner.take("(")) preamble_.port_guid = scanner.number(16);
+    if (names_node && scanner.take("(")) preamble_.port_guid = scanner.hex();
     current_ = kNoNode;
     return true;
   }
@@ -159,15 +166,19 @@ class RecordReader {
   }
 
   void read_node(Scanner scanner) {
+    const Scanner start = scanner;
     const auto kind = scan_kind(scanner);
     const auto port_count = kind ? scanner.number() : std::nullopt;
-    if (!port_count) return;
-    const auto id = scanner.quoted();
+    const auto id = port_count ? scanner.quoted() : std::nullopt;
     if (!id) {
-      if (scanner.number() && scanner.take("0x")) return;  // A router's line in the port listing.
-      if (!preamble_.guid && scanner.rest().find('"') == std::string_view::npos) return;
-      assembly_.fail(line_, "the node's name must follow in straight double quotes, as in: Switch 36 \"leaf01\"");
+      if (port_count && scanner.number() && scanner.hex()) return;  // A line of the port listing.
+      if (port_count && (preamble_.guid || scanner.rest().find('"') != std::string_view::npos)) {
+        assembly_.fail(line_, "the node's name must follow in straight double quotes, as in: Switch 36 \"leaf01\"");
+      }
+      if (resembles_node(start)) doubtful_line_ = line_;
+      return;
     }
+    doubtful_line_ = 0;
     current_ = assembly_.add(line_, *kind, guid_for(*kind, *id, *port_count), *port_count);
     if (!by_id_.emplace(*id, current_).second) {
       assembly_.fail(line_, fmt::format("\"{}\" has a record already; a file holds one topology", printable(*id)));
@@ -187,7 +198,7 @@ class RecordReader {
       return;
     }
     node.ports[0].guid = Guid{preamble_.port_guid.value_or(raw(node.guid))};
-    node.enhanced_port0 = remark.after.find("enhanced") != std::string_view::npos;
+    node.enhanced_port0 = Scanner(remark.after).take("enhanced");
     read_lid({current_, PortNumber{0}}, remark.after);
   }
 
@@ -206,6 +217,9 @@ class RecordReader {
       if (!numbered || (current_ == kNoNode || start.rest().find_first_of("\"([") == std::string_view::npos)) return;
       assembly_.fail(line_, "this cable is incomplete; expected a line like: [3] \"leaf01\"[7]");
     }
+    if (doubtful_line_ != 0) {
+      assembly_.fail(doubtful_line_, "cables follow this line, so it should name a node, as in: Switch 36 \"leaf01\"");
+    }
     if (current_ == kNoNode)
       assembly_.fail(line_, "this cable follows no Switch or Ca line; is the file's start lost?");
     const PortRef ref = assembly_.port(line_, current_, near->port);
@@ -218,6 +232,7 @@ class RecordReader {
     }
     const LinkRate rate = rate_among(remark.after);
     cables_.push_back({line_, ref, *far_id, *far, rate.width != 0 ? rate : coded_rate(remark.before)});
+    assembly_.check_port_count(line_, cables_.size());
   }
 
   void lay(const Cable& cable) {
@@ -247,6 +262,7 @@ class RecordReader {
 
   Assembly assembly_;
   size_t line_ = 0;
+  size_t doubtful_line_ = 0;  // It may be a mistyped node, whose cables must not go to the one before.
   Preamble preamble_;
   NodeIndex current_ = kNoNode;
   std::array<uint64_t, 3> next_guid_{0x100000, 0x200000, 0x300000};
@@ -257,9 +273,9 @@ class RecordReader {
 
 }  // namespace
 
-std::optional<Fabric> parse_records(const std::vector<std::string_view>& lines, std::string_view file) {
+std::optional<Fabric> parse_records(std::string_view text, std::string_view file) {
   RecordReader reader(file);
-  for (size_t i = 0; i < lines.size(); ++i) reader.read(i + 1, lines[i]);
+  read_lines(text, reader);
   return reader.finish();
 }
 

@@ -19,6 +19,20 @@ std::vector<proof::Slot> unused_exits(const repair::Standing& standing) {
   return exits;
 }
 
+/// At least `needed`, and enough for the routes to higher LIDs that have gone, as far as every switch has room for
+/// them.
+size_t size_to_keep(const Tables& installed, size_t needed) {
+  size_t size = proof::longest_row(installed);
+  for (const TableRow& row : installed.rows) {
+    if (row != nullptr) size = std::min(size, row->size() / kLidsPerBlock * kLidsPerBlock);
+  }
+  const auto ends_blank = [&](const TableRow& row) {
+    return row == nullptr || proof::is_blank(*row, size / kLidsPerBlock - 1);
+  };
+  while (size > needed && std::ranges::all_of(installed.rows, ends_blank)) size -= kLidsPerBlock;
+  return std::max(size, needed);
+}
+
 }  // namespace
 
 Routes adopt_routes(const Problem& problem, const Options& options, const Tables& installed) {
@@ -27,7 +41,7 @@ Routes adopt_routes(const Problem& problem, const Options& options, const Tables
   if (options.engine == "lanes") return plan_afresh();
 
   const auto terrain = std::make_shared<repair::Terrain>(problem);
-  const size_t size = std::max<size_t>(terrain->wiring.destinations.size(), kLidsPerBlock);
+  const size_t size = size_to_keep(installed, std::max<size_t>(terrain->wiring.destinations.size(), kLidsPerBlock));
   const repair::Mending mending{problem, options, terrain, nullptr, size};
   const repair::Census census = mending.census_of(installed, false);
   if (census.broken > census.sound) return plan_afresh();

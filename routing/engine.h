@@ -21,9 +21,6 @@ class Refusal : public Error {
 struct Proposal {
   Tables tables;
   std::shared_ptr<const Lanes> lanes;
-  /// For engines that route up and then down: each switch's rank, lowest at the top. A cable points up towards the
-  /// lower (rank, switch index). Repair and write ordering take it as a hint. Empty otherwise.
-  std::vector<int> ranks;
 };
 
 struct Engine {

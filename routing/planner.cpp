@@ -22,13 +22,13 @@ repair::Standing route_and_prove(const Problem& problem, const Options& options,
   const Tables tables =
       installed != nullptr ? repair::with_frozen_rows(*problem.fabric, proposed, *installed, size) : proposed;
   repair::Draft draft(tables, size);
-  auto proof = std::make_shared<proof::Proof>(proof::prove(problem, draft.tables(), proposal.lanes, options.threads));
+  const repair::Mending mending{problem, options, terrain, proposal.lanes, size};
+  const auto proof = mending.prove(draft, nullptr);
   if (repair::is_acceptable(*proof, options)) {
     return {terrain, proof, std::make_shared<repair::Load>(measure_load(*terrain, draft.rows(), options.threads))};
   }
   // The engine did not know what the silent switches hold.
   if (tables.rows != proposed.rows) {
-    const repair::Mending mending{problem, options, terrain, proposal.lanes, size};
     if (auto mended = mending.everything(tables, mending.census_of(tables, false), nullptr)) return *mended;
   }
   throw Refusal(proof->verdict.first_fault);

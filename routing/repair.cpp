@@ -10,16 +10,10 @@
 #include "routing/memory.h"
 #include "routing/planner.h"
 #include "routing/repair/graft.h"
+#include "routing/repair/service_levels.h"
 
 namespace weft::routing {
 namespace {
-
-std::shared_ptr<const Lanes> aligned_lanes(const Fabric& fabric, const std::shared_ptr<const Lanes>& lanes) {
-  if (lanes == nullptr) return nullptr;
-  Tables levels = lanes->service_levels.aligned_to(fabric);
-  if (levels.switches == lanes->service_levels.switches) return lanes;
-  return std::make_shared<Lanes>(Lanes{lanes->count, std::move(levels)});
-}
 
 class Repair {
  public:
@@ -28,10 +22,11 @@ class Repair {
         previous_(previous),
         memory_(*previous.memory),
         installed_(installed),
-        mending_{problem, options, std::make_shared<repair::Terrain>(problem), aligned_lanes(fabric_, previous.lanes)},
+        mending_{problem, options, std::make_shared<repair::Terrain>(problem)},
         terrain_(*mending_.terrain),
         earlier_(memory_.earlier) {
     mending_.size = std::max(proof::longest_row(previous.tables), terrain_.wiring.destinations.size());
+    mending_.lanes = repair::carry_over(*memory_.standing.proof, terrain_.wiring, mending_.size);
     mending_.usual_peak = memory_.home->peak();
   }
 
@@ -151,7 +146,6 @@ class Repair {
 }  // namespace
 
 Routes repair_routes(const Problem& problem, const Options& options, const Routes& previous, const Tables& installed) {
-  if (previous.memory == nullptr) return adopt_routes(problem, options, previous.tables.aligned_to(*problem.fabric));
   return Repair(problem, options, previous, installed).run();
 }
 

@@ -12,7 +12,7 @@
 
 #include "routing/memory.h"
 #include "routing/proof/proof.h"
-#include "routing/waves/selection.h"
+#include "routing/waves/admission.h"
 
 namespace weft::routing {
 namespace {
@@ -39,9 +39,9 @@ bool service_levels_change(const Fabric& fabric, const Routes& target, const Rou
     if (routed.rows[at] == nullptr || before.service_levels.rows[at] == after.service_levels.rows[at]) continue;
     for (size_t index = 1; index < routed.rows[at]->size(); ++index) {
       const auto lid = static_cast<Lid>(index);
-      const bool in_use =
-          routed.port(at, lid) != kNoRoute && (!previous->lanes || before.service_levels.port(at, lid) != kNoRoute);
-      if (in_use && fabric.find_lid(lid) && before.service_level(at, lid) != after.service_level(at, lid)) return true;
+      if (routed.port(at, lid) != kNoRoute && fabric.find_lid(lid) &&
+          before.service_level(at, lid) != after.service_level(at, lid))
+        return true;
     }
   }
   return false;
@@ -68,7 +68,7 @@ class WaveMaker {
     const proof::Wiring live(problem_, installed_);
     const auto is_cable = [](const proof::Hop& hop) { return hop.node != kNoNode; };
     if (std::ranges::none_of(live.hops, is_cable)) return write_the_rest();
-    find_proof();
+    proof_ = reprove(target_.memory->standing.proof, problem_, target_.tables, target_.lanes, 0);
     const proof::Wiring& cabled = proof_->wiring;
     if (service_levels_change(*problem_.fabric, target_, previous)) {
       withdraw_the_rest(live);
@@ -98,12 +98,6 @@ class WaveMaker {
  private:
   static constexpr size_t kMostWaves = 100;
   static constexpr int64_t kSearchBudget = 100'000'000;
-
-  void find_proof() {
-    proof_ = target_.memory == nullptr
-                 ? std::make_shared<proof::Proof>(proof::prove(problem_, target_.tables, target_.lanes, 0))
-                 : reprove(target_.memory->standing.proof, problem_, target_.tables, target_.lanes, 0);
-  }
 
   bool finished() const {
     return std::ranges::all_of(progress_.pending, [](const auto& switches) { return switches.empty(); });
@@ -238,11 +232,34 @@ class WaveMaker {
   Update update_;
 };
 
+/// Withdraws the entries from `size` on. A switch still forwards by them, and no proof of the plan has seen them.
+Wave withdraw_tails(const Fabric& fabric, const Tables& installed, size_t size) {
+  Wave wave;
+  for (NodeIndex at = 0; at < installed.rows.size(); ++at) {
+    const TableRow& row = installed.rows[at];
+    if (row == nullptr || !fabric.node(at).answering) continue;
+    std::vector<uint16_t> blocks;
+    for (size_t block = size / kLidsPerBlock; block < row->size() / kLidsPerBlock; ++block) {
+      if (!proof::is_blank(*row, block)) blocks.push_back(static_cast<uint16_t>(block));
+    }
+    if (!blocks.empty())
+      wave.push_back({at, repair::fitted(repair::fitted(row, size), row->size()), std::move(blocks)});
+  }
+  return wave;
+}
+
 }  // namespace
 
 Update order_writes(const Problem& problem, const Tables& installed, const Routes& target, const Routes* previous) {
   if (installed.rows == target.tables.rows) return {};
-  return WaveMaker(problem, installed, target).make(previous);
+  Wave tails = withdraw_tails(*problem.fabric, installed, proof::longest_row(target.tables));
+  Tables remaining = installed;
+  for (const SwitchWrites& writes : tails) remaining.rows[writes.node] = writes.row;
+  Update update = WaveMaker(problem, remaining, target).make(previous);
+  if (tails.empty()) return update;
+  update.waves.insert(update.waves.begin(), std::move(tails));
+  ++update.waves_before_activation;
+  return update;
 }
 
 }  // namespace weft::routing

@@ -27,7 +27,8 @@ struct Update {
 };
 
 /// Orders the writes so that no state on the way holds a forwarding loop or a credit loop, and proves it.
-/// The rows of `installed` are in the order of the problem's switches. Each is null or at least as long as the plan's.
+/// The rows of `installed` are in the order of the problem's switches. Each is null or at least as long as the plan's;
+/// what it holds beyond that is withdrawn first.
 /// `previous`, if given, is the last plan, which may spare work where `installed` shares its rows.
 Update order_writes(const Problem& problem, const Tables& installed, const Routes& target, const Routes* previous);
 

@@ -9,7 +9,9 @@
 extern "C" {
 #endif
 
-/* Within one version, nothing here changes. */
+/* Weft runs a plug-in built for its own version or any earlier one. A later version may add fields at the end of
+ * weft_fabric, and functions that a plug-in may leave out. All else stays as it is, the size of the other structures
+ * too, and a plug-in is never given a role that its version lacks. */
 #define WEFT_PLUGIN_VERSION 1
 #define WEFT_NO_ROUTE 0xFF
 #define WEFT_PLUGIN_EXPORT __attribute__((visibility("default")))
@@ -59,7 +61,8 @@ struct weft_fabric {
 WEFT_PLUGIN_EXPORT uint32_t weft_plugin_version(void);
 
 /* Sets tables[switch][lid] to a port, where WEFT_NO_ROUTE stands at first, and returns 0.
- * To refuse the fabric, it writes why into `reason` and returns anything else. */
+ * To refuse the fabric, it writes why into `reason` and returns anything else.
+ * Calls never overlap, though each may come on another thread. */
 WEFT_PLUGIN_EXPORT int weft_plugin_route(const struct weft_fabric* fabric, uint8_t* const* tables, char* reason,
                                          size_t reason_size);
 

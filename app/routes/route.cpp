@@ -134,7 +134,7 @@ Exit run_route(const Invocation& call) {
     }
   }
   arguments.text("output") == "-" ? show_route(call.err(), summary) : call.print(summary, show_route);
-  const bool overruled = arguments.text("engine", "auto") != "auto" && !summary.at("rejections").empty();
+  const bool overruled = lower_case(arguments.text("engine", "auto")) != "auto" && !summary.at("rejections").empty();
   return summary.at("verdict").at("passed").get<bool>() && !overruled ? Exit::Ok : Exit::Findings;
 }
 

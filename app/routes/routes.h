@@ -11,10 +11,10 @@ Json answer_verify(const sm::Snapshot& snapshot, const Arguments& arguments);
 Json answer_score(const sm::Snapshot& snapshot, const Arguments& arguments);
 Json answer_what_if(const sm::Snapshot& snapshot, const Arguments& arguments);
 
-constexpr Query kRouteQuery{"/v1/route", answer_route};
-constexpr Query kVerifyQuery{"/v1/verify", answer_verify, true};
-constexpr Query kScoreQuery{"/v1/score", answer_score, true};
-constexpr Query kWhatIfQuery{"/v1/what-if", answer_what_if, true};
+constexpr Query kRouteQuery{.path = "/v1/route", .answer = answer_route, .costly = true};
+constexpr Query kVerifyQuery{.path = "/v1/verify", .answer = answer_verify, .needs_routes = true, .costly = true};
+constexpr Query kScoreQuery{.path = "/v1/score", .answer = answer_score, .needs_routes = true, .costly = true};
+constexpr Query kWhatIfQuery{.path = "/v1/what-if", .answer = answer_what_if, .needs_routes = true, .costly = true};
 
 Command route_command();
 Command verify_command();

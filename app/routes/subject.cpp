@@ -57,13 +57,17 @@ Subject subject_in_file(const sm::Snapshot& snapshot, const std::filesystem::pat
 
 }  // namespace
 
-Subject subject_of(const sm::Snapshot& snapshot) {
+void require_tables(const sm::Snapshot& snapshot) {
   const std::vector<TableRow>& rows = snapshot.tables.rows;
   if (snapshot.fabric->switch_count() > 0 && std::ranges::all_of(rows, [](const TableRow& row) { return !row; })) {
     throw Error(
         "This weftd has no forwarding tables: it stands by, or nobody has routed the fabric yet. "
         "Ask the master; `weft status` names it.");
   }
+}
+
+Subject subject_of(const sm::Snapshot& snapshot) {
+  require_tables(snapshot);
   Subject subject{.problem = snapshot.problem,
                   .options = snapshot.routing,
                   .tables = snapshot.tables,

@@ -23,7 +23,8 @@ struct Subject {
   const Fabric& fabric() const { return *problem.fabric; }
 };
 
-/// Throws Error on a manager that has no tables.
+/// Both throw Error on a manager that has no tables.
+void require_tables(const sm::Snapshot& snapshot);
 Subject subject_of(const sm::Snapshot& snapshot);
 
 routing::TableDump read_table_dump(const std::filesystem::path& path);

@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "app/query/names.h"
+#include "app/routes/subject.h"
 #include "app/topology/topology.h"
 #include "app/words.h"
 #include "sm/policy/policy_plan.h"
@@ -91,12 +92,7 @@ Json answer_path(const sm::Snapshot& snapshot, const Arguments& arguments) {
   const Fabric& fabric = *snapshot.fabric;
   const PortRef from = resolve_endpoint(fabric, arguments.required("from"));
   const PortRef to = resolve_endpoint(fabric, arguments.required("to"));
-  if (fabric.switch_count() > 0 &&
-      std::ranges::none_of(snapshot.tables.rows, [](const TableRow& row) { return bool(row); })) {
-    throw Error(
-        "This weftd has no forwarding tables: it stands by, or has not routed yet. Ask the master; `weft status` names "
-        "it.");
-  }
+  require_tables(snapshot);
   const Lid from_lid = fabric.port(from).lid, to_lid = lid_meant(fabric, to, arguments.required("to"));
   Json reply{{"from", port_json(fabric, from)}, {"to", port_json(fabric, to)}, {"hops", Json::array()}};
   for (const char* field : {"rate", "gbps", "mtu", "sl", "pkey", "partition", "traffic_class", "reason"})

@@ -157,6 +157,9 @@ std::string list_nodes(const sm::Snapshot& snapshot, const Arguments& arguments)
   const Fabric& fabric = *snapshot.fabric;
   std::vector<NodeIndex> nodes = select_nodes(fabric, arguments.text("node"));
   if (const std::string kind = arguments.text("kind"); !kind.empty()) {
+    if (kind != "switch" && kind != "adapter" && kind != "router" && kind != "aggregation") {
+      throw Error("'kind' must be switch, adapter, router or aggregation.");
+    }
     std::erase_if(nodes, [&](NodeIndex index) { return kind_of(fabric.node(index)) != kind; });
   }
   if (!wants_table(arguments)) return '{' + nodes_json(snapshot, nodes) + "}\n";

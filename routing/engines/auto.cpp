@@ -3,7 +3,7 @@
 #include "fabric/words.h"
 #include "routing/engine.h"
 #include "routing/engines/grid.h"
-#include "routing/engines/order.h"
+#include "routing/engines/tiers.h"
 
 namespace weft::routing {
 namespace engine {

@@ -10,21 +10,12 @@
 
 #include <vector>
 
-#include "routing/engines/graph.h"
+#include "routing/engines/tiers.h"
 
 namespace weft::routing::engine {
 
 /// All switches, the highest first.
 using Order = std::vector<Switch>;
-
-struct Tiers {
-  std::vector<uint32_t> level;  ///< By switch; leaves are 0.
-  uint32_t count = 0;
-  bool plausible = false;   ///< The fabric really is built in tiers.
-  bool from_roots = false;  ///< The operator's list of top switches matched some.
-};
-
-Tiers find_tiers(const Graph& graph, const Selector& roots);
 
 Order order_by_tiers(const Graph& graph, const Tiers& tiers);
 /// For fabrics without tiers: outwards from the most central switch.
@@ -34,7 +25,5 @@ Order choose_order(const Graph& graph, const Tiers& tiers);
 
 /// The inverse of an order.
 std::vector<uint32_t> places_in(const Order& order);
-/// Proposal::ranks, as few as point every cable the way that the order does.
-std::vector<int> ranks_of(const Graph& graph, const Order& order);
 
 }  // namespace weft::routing::engine

@@ -2,8 +2,10 @@
 #include <fmt/format.h>
 
 #include <array>
+#include <cstddef>
 #include <cstring>
 #include <filesystem>
+#include <mutex>
 
 #include "routing/engines/all.h"
 #include "routing/engines/graph.h"
@@ -15,6 +17,9 @@ namespace {
 
 static_assert(raw(Role::Compute) == WEFT_ROLE_COMPUTE && raw(Role::Storage) == WEFT_ROLE_STORAGE &&
               raw(Role::Management) == WEFT_ROLE_MANAGEMENT && kNoRoute == WEFT_NO_ROUTE);
+// Plug-ins that are already built step through arrays of these.
+static_assert(sizeof(weft_link) == 12 && sizeof(weft_destination) == 12);
+static_assert(sizeof(void*) != 8 || (sizeof(weft_switch) == 32 && offsetof(weft_fabric, threads) == 28));
 
 /// Loaded for one routing, so that a replaced file takes effect at the next.
 class SharedObject {
@@ -74,12 +79,15 @@ struct PluginInput {
 
 Proposal route_plugin(const Problem& problem, const Options& options) {
   if (options.plugin.empty()) throw Refusal("no plug-in was given; name a shared object in routing.plugin");
+  // `weft route` may plan while the manager does, and a plug-in may keep its state in globals.
+  static std::mutex one_at_a_time;
+  const std::scoped_lock turn(one_at_a_time);
   const SharedObject plugin(options.plugin);
   if (const uint32_t version = plugin.find<decltype(weft_plugin_version)>("weft_plugin_version")();
-      version != WEFT_PLUGIN_VERSION) {
-    throw Refusal(
-        fmt::format("{} was built for version {} of the plug-in interface, and this is version {}; rebuild it",
-                    options.plugin, version, WEFT_PLUGIN_VERSION));
+      version == 0 || version > WEFT_PLUGIN_VERSION) {
+    throw Refusal(fmt::format(
+        "{} was built for version {} of the plug-in interface, and this Weft knows up to version {}; rebuild it",
+        options.plugin, version, WEFT_PLUGIN_VERSION));
   }
   const auto route = plugin.find<decltype(weft_plugin_route)>("weft_plugin_route");
 

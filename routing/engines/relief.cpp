@@ -10,12 +10,12 @@ namespace {
 
 class Relief {
  public:
-  Relief(const Graph& graph, const Ways& ways, Columns& columns, std::vector<int32_t> load,
+  Relief(const Graph& graph, const Ways& ways, Columns& columns, std::vector<int32_t>& load,
          std::span<const double> limit)
       : graph_(graph),
         ways_(ways),
         columns_(columns),
-        load_(std::move(load)),
+        load_(load),
         crowded_(graph.size()),
         aimed_(graph.size(), kNone) {
     for (const double most : limit) scale_.push_back(1 / most);
@@ -128,7 +128,7 @@ class Relief {
   const Graph& graph_;
   const Ways& ways_;
   Columns& columns_;
-  std::vector<int32_t> load_;
+  std::vector<int32_t>& load_;
   std::vector<double> scale_;
   bool thorough_ = false;
 
@@ -182,8 +182,8 @@ std::vector<int32_t> measure_load(const Graph& graph, const Ways& ways, const Co
 }
 
 void relieve(const Graph& graph, const Ways& ways, Columns& columns, std::span<const Group> groups,
-             std::vector<int32_t> load, std::span<const double> limit) {
-  Relief(graph, ways, columns, std::move(load), limit).run(groups);
+             std::vector<int32_t>& load, std::span<const double> limit) {
+  Relief(graph, ways, columns, load, limit).run(groups);
 }
 
 }  // namespace weft::routing::engine

@@ -58,6 +58,19 @@ std::vector<double> load_limits(const Graph& graph, const Tiers& tiers, std::spa
   return limit;
 }
 
+/// The highest of the limits, for each channel's speed.
+std::vector<double> levelled(const Graph& graph, std::vector<double> limit) {
+  constexpr double kRounding = 1.001;
+  double highest = 0;
+  for (Channel channel = 0; channel < limit.size(); ++channel)
+    highest = std::max(highest, limit[channel] / graph.speed[channel]);
+  for (Channel channel = 0; channel < limit.size(); ++channel) {
+    const double raised = highest * graph.speed[channel];
+    if (raised > kRounding * limit[channel]) limit[channel] = raised;
+  }
+  return limit;
+}
+
 }  // namespace
 
 Proposal route_tree(const Problem& problem, const Options& options) {
@@ -77,9 +90,13 @@ Proposal route_tree(const Problem& problem, const Options& options) {
     workers.run(groups.size(), [&](size_t index, size_t) { joiner.join(groups[index], descents); });
     std::vector<int32_t> load = measure_load(graph, ways, columns, groups, workers);
     const std::vector<double> limit = load_limits(graph, tiers, load);
-    relieve(graph, ways, columns, groups, std::move(load), limit);
+    relieve(graph, ways, columns, groups, load, limit);
+    // Where the cables of a badly cabled switch are still over their limit, all others may take as much as they do.
+    if (const std::vector<double> even = levelled(graph, limit); even != limit) {
+      relieve(graph, ways, columns, groups, load, even);
+    }
   }
-  return {.tables = columns.to_tables(workers), .ranks = ranks_of(graph, order)};
+  return {.tables = columns.to_tables(workers)};
 }
 
 }  // namespace weft::routing::engine

@@ -9,7 +9,7 @@ Proposal route_updn(const Problem& problem, const Options& options) {
   const Order order = choose_order(graph, find_tiers(graph, options.roots));
   Columns columns(graph);
   spread(graph, Ways(graph, order, columns, workers), columns, workers);
-  return {.tables = columns.to_tables(workers), .ranks = ranks_of(graph, order)};
+  return {.tables = columns.to_tables(workers)};
 }
 
 }  // namespace weft::routing::engine

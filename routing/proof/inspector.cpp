@@ -11,28 +11,42 @@ Inspector::Inspector(const Wiring& wiring, const Lanes* lanes)
       wiring_(wiring),
       lanes_(lanes),
       tracer_(wiring),
-      fates_(wiring) {}
+      fates_(wiring),
+      a_host_on_(wiring.size()) {
+  for (size_t lid = 1; lid < wiring.destinations.size(); ++lid) {
+    if (wiring.destinations[lid].host) a_host_on_[wiring.destinations[lid].node] = lid;
+  }
+}
 
 void Inspector::inspect(size_t lid, Column column, std::span<const NodeIndex> sources) {
   if (sources.size() == wiring_.size() && passes_at_once(lid, column)) return;
-  if (sources.size() == wiring_.size()) follow_strays(lid, column);
+  follow_strays(lid, column, sources);
   for (int lane = 0; lane < lane_count(lanes_); ++lane) follow_lane(lane, lid, column, sources);
   const Destination to = wiring_.destination(lid);
   for (const NodeIndex from : sources) {
     // An entry that no route needs may lead nowhere, but not in a circle.
     if (tracer_.follow(from) == Fate::Loops) note({Fault::Kind::Loop, lid, from});
-    if (lanes_ != nullptr && lane_of(lanes_, from, lid) >= lanes_->count && wiring_.must_reach(from, to)) {
+    if (lanes_ != nullptr && wiring_.must_reach(from, to) && !has_good_lane(from, lid)) {
       note({Fault::Kind::BadLane, lid, from});
     }
   }
 }
 
-void Inspector::follow_strays(size_t lid, Column column) {
+/// A connection takes one service level both ways, whichever end asked for the path.
+bool Inspector::has_good_lane(NodeIndex from, size_t lid) const {
+  const Destination to = wiring_.destination(lid);
+  const int lane = lane_of(lanes_, from, lid);
+  if (lane >= lanes_->count) return false;
+  return !to.host || wiring_.hosts[from] == 0 || lane == lane_of(lanes_, to.node, a_host_on_[from]);
+}
+
+void Inspector::follow_strays(size_t lid, Column column, std::span<const NodeIndex> sources) {
   const Destination to = wiring_.destination(lid);
   for (int lane = 0; lane < lane_count(lanes_); ++lane) {
     tracer_.begin(column, to);
-    for (const NodeIndex from : wiring_.inhabited) {
-      if (!wiring_.must_reach(from, to) && lane_of(lanes_, from, lid) == lane) tracer_.follow(from, &stray_turns, lane);
+    for (const NodeIndex from : sources) {
+      if (wiring_.hosts[from] == 0 || wiring_.must_reach(from, to)) continue;
+      if (lane_of(lanes_, from, lid) == lane) tracer_.follow(from, &stray_turns, lane);
     }
   }
 }
@@ -44,7 +58,7 @@ bool Inspector::passes_at_once(size_t lid, Column column) {
   fates_.read(column, to);
   if (!fates_.resolve()) return false;
   if (to.node == kNoNode) {
-    follow_strays(lid, column);
+    follow_strays(lid, column, wiring_.inhabited);
     return true;
   }
   if (!std::ranges::all_of(wiring_.inhabited, [&](NodeIndex from) { return fates_.arrives(from); })) return false;

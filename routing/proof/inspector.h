@@ -31,7 +31,8 @@ class Inspector {
   std::optional<Fault> first_fault;
 
  private:
-  void follow_strays(size_t lid, Column column);
+  void follow_strays(size_t lid, Column column, std::span<const NodeIndex> sources);
+  bool has_good_lane(NodeIndex from, size_t lid) const;
   bool passes_at_once(size_t lid, Column column);
   void follow_lane(int lane, size_t lid, Column column, std::span<const NodeIndex> sources);
   void note(Fault fault);
@@ -40,6 +41,7 @@ class Inspector {
   const Lanes* lanes_;
   Tracer tracer_;
   Fates fates_;
+  std::vector<size_t> a_host_on_;  // By switch, the LID of one.
 };
 
 /// The ports behind `slots`.

@@ -155,6 +155,7 @@ MixtureVerdict check_mixture(const Mixture& mixture, const Shortcut* shortcut) {
     verdict.turns |= part.turns;
   }
   std::ranges::sort(verdict.faulty);
+  if (!verdict.faulty.empty() || (shortcut != nullptr && verdict.turns == shortcut->target_turns)) return verdict;
   verdict.credit_loop = !CycleFinder(mixture.wiring).find(verdict.turns).empty();
   return verdict;
 }

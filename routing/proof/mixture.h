@@ -20,9 +20,9 @@ struct Mixture {
 /// What spares following the routes that a wave cannot touch.
 struct Shortcut {
   const Rows& target;
-  const Turns& target_turns;  ///< At least those that traffic between hosts takes in `target`.
-  const Differences&
-      pending;  ///< Between `before` and `target`. Each entry of `after` is that of one of them, or none.
+  const Turns& target_turns;  ///< At least those of traffic between hosts in `target`; taken to have no cycle.
+  /// Between `before` and `target`. Each entry of `after` is that of one of them, or none.
+  const Differences& pending;
 };
 
 struct MixtureVerdict {
@@ -30,7 +30,7 @@ struct MixtureVerdict {
   std::vector<Lid> faulty;
   bool forwarding_loop = false;
   bool loses_routes = false;
-  bool credit_loop = false;  ///< With a shortcut, it may be a false alarm.
+  bool credit_loop = false;  ///< Looked for only if none is faulty. With a shortcut, it may be a false alarm.
   Turns turns;
 
   bool passed() const { return faulty.empty() && !credit_loop; }

@@ -37,12 +37,15 @@ std::string describe(const Problem& problem, const Proof& proof, Fault fault) {
   const Fabric& fabric = *problem.fabric;
   const auto lid = static_cast<Lid>(fault.lid);
   const std::string route = fmt::format("the route from {} to {}", fabric.name(fault.from), name_of_lid(problem, lid));
-  if (fault.kind == Fault::Kind::BadLane) return route + " has a service level without a lane";
+  if (fault.kind == Fault::Kind::BadLane)
+    return route + " has a service level that has no lane, or is not that of the way back";
   const Trace way = trace(fabric, proof.tables, {fault.from, PortNumber{0}}, lid);
   const std::string last = fabric.name(way.last_node);
-  switch (way.end) {
+  switch (fault.kind == Fault::Kind::Loop ? TraceEnd::Loop : way.end) {
     case TraceEnd::Loop:
       return fmt::format("{} runs in a circle through {}", route, last);
+    case TraceEnd::Arrived:
+      return fmt::format("{} reaches {}, whose entry for it is not port 0", route, last);
     case TraceEnd::NoRoute:
       return fmt::format("{} ends at {}, which has no entry for it", route, last);
     case TraceEnd::DeadPort:
@@ -75,10 +78,9 @@ Proof prove(const Problem& problem, Tables tables, std::shared_ptr<const Lanes> 
   if (verdict.credit_loop.empty()) {
     Turns all = proof.host_turns;
     verdict.management_loop = ports_at(proof.wiring, cycles.find(all |= proof.management_turns));
+    proof.stray_loop = !cycles.find(found.stray_turns |= proof.host_turns).empty();
+    if (!proof.stray_loop) proof.host_turns = std::move(found.stray_turns);
   }
-  // Hosts go on sending to a LID for a while after it has gone, so later changes must close no loop with its routes.
-  found.stray_turns |= proof.host_turns;
-  if (cycles.find(found.stray_turns).empty()) proof.host_turns = std::move(found.stray_turns);
   if (!verdict.credit_loop.empty() && !verdict.forwarding_loop) {
     verdict.first_fault = describe_credit_loop(*problem.fabric, verdict.credit_loop);
   } else if (found.first_fault) {

@@ -37,7 +37,7 @@ class Reproof {
       inspector.host_turns.copy_switch(wiring_.first[at], earlier_.host_turns, old, wiring_.port_limit(at));
       inspector.management_turns.copy_switch(wiring_.first[at], earlier_.management_turns, old, wiring_.port_limit(at));
     }
-    proof_.host_turns = std::move(inspector.host_turns);
+    proof_.host_turns = std::move(inspector.host_turns |= inspector.stray_turns);
     proof_.management_turns = std::move(inspector.management_turns);
     CycleFinder cycles(wiring_);
     Turns all = proof_.host_turns;
@@ -89,9 +89,11 @@ class Reproof {
 
   bool same_destination(size_t lid) const {
     Destination now = wiring_.destination(lid);
-    if (now.node == kNoNode) return true;
+    const Destination before = earlier_.wiring.destination(lid);
+    // The routes to a host that has gone are among the hosts' turns already.
+    if (now.node == kNoNode) return before.node == kNoNode || before.host;
     now.node = was_[now.node];
-    return now.node != kNoNode && now == earlier_.wiring.destination(lid);
+    return now.node != kNoNode && now == before;
   }
 
   /// False if so much has changed that the full proof, on all threads, is quicker.
@@ -147,7 +149,8 @@ class Reproof {
 std::shared_ptr<const Proof> reprove(const std::shared_ptr<const Proof>& earlier, const Problem& problem, Tables tables,
                                      std::shared_ptr<const Lanes> lanes, int threads) {
   Proof proof{.wiring = Wiring(problem), .tables = std::move(tables), .lanes = std::move(lanes)};
-  if (earlier->lanes == proof.lanes && earlier->verdict.passed() && proof.tables.switches == proof.wiring.switches) {
+  const bool sound = earlier->verdict.passed() && !earlier->stray_loop;
+  if (sound && earlier->lanes == proof.lanes && proof.tables.switches == proof.wiring.switches) {
     if (earlier->tables.rows == proof.tables.rows && earlier->wiring == proof.wiring) return earlier;
     if (Reproof(*earlier, proof, *problem.fabric).succeeds()) return std::make_shared<Proof>(std::move(proof));
   }

@@ -25,6 +25,7 @@ class Turns {
     return exit / 64U < words_ && (bits_[place(lane, entry) + exit / 64U] >> (exit % 64U) & 1) != 0;
   }
   Turns& operator|=(const Turns& other);
+  bool operator==(const Turns&) const = default;
   /// Adds the turns that `other` has at the switch whose slots begin at `other_first` there, and at `first` here.
   void copy_switch(Slot first, const Turns& other, Slot other_first, uint32_t ports);
 

@@ -56,6 +56,10 @@ void for_each_column(const Rows& rows, const Workers& workers,
   });
 }
 
+bool is_blank(const std::vector<uint8_t>& row, size_t block) {
+  return std::ranges::count(std::span(row).subspan(block * kLidsPerBlock, kLidsPerBlock), kNoRoute) == kLidsPerBlock;
+}
+
 size_t longest_row(const Tables& tables) {
   size_t longest = 0;
   for (const TableRow& row : tables.rows) longest = std::max(longest, row == nullptr ? 0 : row->size());

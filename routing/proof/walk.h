@@ -47,6 +47,7 @@ Workers workers_for(const Rows& rows, int threads);
 void for_each_column(const Rows& rows, const Workers& workers,
                      const std::function<void(size_t, Column, size_t)>& visit);
 
+bool is_blank(const std::vector<uint8_t>& row, size_t block);
 /// The size of the longest row.
 size_t longest_row(const Tables& tables);
 

@@ -27,14 +27,16 @@ Wiring::Wiring(const Problem& problem, const Tables* installed) {
     place(node.ports[0].lid, node.ports[0].lmc, {.node = at});
     for (const Port& port : node.external_ports()) {
       const PortRef peer = port.peer;
-      if (!peer) continue;
-      if (installed != nullptr && !(carries(at, port) && carries(peer.node, fabric.port(peer)))) continue;
+      if (!peer || !carries(at, port)) continue;
       if (fabric.is_switch(peer.node)) {
         hops[first[at] + raw(port.number)] = {peer.node, first[peer.node] + raw(peer.port)};
-      } else if (const Port& far = fabric.port(peer); is_unicast(far.lid)) {
+      } else if (const Port& far = fabric.port(peer); is_unicast(far.lid) && carries(peer.node, far)) {
         place(far.lid, far.lmc, {at, raw(port.number), !fabric.node(peer.node).is_aggregation_node()});
       }
     }
+  }
+  for (Hop& far : hops) {
+    if (installed != nullptr && far.node != kNoNode && hops[far.slot].node == kNoNode) far = {};
   }
   for (const AbsentHost& absent : problem.absent_hosts) {
     if (installed != nullptr || !fabric.is_switch(absent.switch_port.node)) continue;

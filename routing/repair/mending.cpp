@@ -5,23 +5,26 @@
 namespace weft::routing::repair {
 namespace {
 
-std::optional<Standing> proved(const Mending& mending, Draft& draft, Load load, const Standing* before) {
-  const int threads = mending.options.threads;
-  auto proof =
-      before != nullptr
-          ? reprove(before->proof, mending.problem, draft.tables(), mending.lanes, threads)
-          : std::make_shared<proof::Proof>(proof::prove(mending.problem, draft.tables(), mending.lanes, threads));
-  if (!is_acceptable(*proof, mending.options)) return std::nullopt;
-  return Standing{mending.terrain, std::move(proof), std::make_shared<Load>(std::move(load))};
-}
-
-/// Takes away the first entries of routes to LIDs that are unknown or out of reach.
+/// Ends the routes to LIDs that are unknown or out of reach at their first switch that can be written.
 void withdraw_strays(const proof::Wiring& wiring, Draft& draft) {
-  for (const NodeIndex from : wiring.inhabited) {
-    for (size_t lid = 1; wiring.silent[from] == 0 && lid < draft.rows().blocks() * kLidsPerBlock; ++lid) {
-      if (!wiring.must_reach(from, wiring.destination(lid))) draft.set(from, lid, kNoRoute);
+  proof::Marks passed(wiring.size());
+  for (size_t lid = 1; lid < draft.rows().blocks() * kLidsPerBlock; ++lid) {
+    const proof::Column column = draft.column(lid);
+    passed.clear();
+    for (NodeIndex at : wiring.inhabited) {
+      if (wiring.must_reach(at, wiring.destination(lid))) continue;
+      while (wiring.silent[at] != 0 && passed.add(at)) {
+        if (const proof::Hop* far = wiring.hop(at, column[at])) at = far->node;
+      }
+      if (wiring.silent[at] == 0) draft.set(at, lid, kNoRoute);
     }
   }
+}
+
+std::optional<Standing> proved(const Mending& mending, Draft& draft, Load load, const Standing* before) {
+  auto proof = mending.prove(draft, before);
+  if (!is_acceptable(*proof, mending.options)) return std::nullopt;
+  return Standing{mending.terrain, std::move(proof), std::make_shared<Load>(std::move(load))};
 }
 
 }  // namespace
@@ -39,6 +42,16 @@ Tables with_frozen_rows(const Fabric& fabric, const Tables& tables, const Tables
     if (aligned.rows[at] == nullptr || *aligned.rows[at] != *frozen) aligned.rows[at] = frozen;
   }
   return aligned;
+}
+
+std::shared_ptr<const proof::Proof> Mending::prove(Draft& draft, const Standing* before) const {
+  const auto afresh = [&] {
+    return std::make_shared<const proof::Proof>(proof::prove(problem, draft.tables(), lanes, options.threads));
+  };
+  auto proof = before != nullptr ? reprove(before->proof, problem, draft.tables(), lanes, options.threads) : afresh();
+  if (!proof->stray_loop) return proof;
+  withdraw_strays(terrain->wiring, draft);
+  return afresh();
 }
 
 std::optional<Standing> Mending::changes(const Standing& before, const Tables& tables, bool loosely) const {
@@ -84,7 +97,6 @@ std::optional<Standing> Mending::everything(const Tables& tables, const Census& 
                       .lanes = lanes.get(),
                       .usual_peak = usual_peak};
     Draft draft(tables, size);
-    if (bound == Bound::HostRoutes) withdraw_strays(terrain->wiring, draft);
     Load load = census.load;
     if (mend(*terrain, rules, census.jobs, draft, load)) return proved(*this, draft, std::move(load), before);
   }

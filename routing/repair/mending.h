@@ -7,6 +7,7 @@
 
 #include "routing/proof/proof.h"
 #include "routing/repair/census.h"
+#include "routing/repair/draft.h"
 
 namespace weft::routing::repair {
 
@@ -39,6 +40,9 @@ struct Mending {
   /// Looks at all routes, of which `census` was taken. `before`, if given, may shorten the proof.
   std::optional<Standing> everything(const Tables& tables, const Census& census, const Standing* before) const;
   Census census_of(const Tables& tables, bool tidy) const;
+  /// Routes to LIDs that have gone stay, since the LIDs may return, unless they close a credit loop. Then they are
+  /// withdrawn from `draft`.
+  std::shared_ptr<const proof::Proof> prove(Draft& draft, const Standing* before) const;
 };
 
 }  // namespace weft::routing::repair

@@ -85,6 +85,10 @@ TEST(TopologyFile, ReadsTheSameHoweverItWasSavedOrPasted) {
       {"no blank lines", replace_all_copy(clean, "\n\n", "\n")},
       {"no last line end", clean.substr(0, clean.size() - 1)},
       {"letter case", replace_all_copy(replace_all_copy(clean, "Switch", "SWITCH"), "guid=0xa", "GUID=0XA")},
+      {"capitals", replace_all_copy(clean, "enhanced port 0 lid", "ENHANCED PORT 0 LID")},
+      {"bare GUIDs", replace_all_copy(clean, "=0x", "=")},
+      {"GUIDs with colons", replace_all_copy(replace_all_copy(clean, "=0xa0100", "=0000:0000:000a:0100"), "(a0101)",
+                                             "(00:00:00:00:00:0a:01:01)")},
       {"a terminal", "Last login: Mon Jan  5\nSwitch 2 is being replaced\n[root@head ~]# ibnetdiscover\n" + clean +
                          "[1]+  Done  sleep 1\n[root@head ~]# exit\n"},
       {"progress",
@@ -107,6 +111,11 @@ TEST(TopologyFile, ThePortListingGivesSwitchesTheirUnusedPortsToo) {
   EXPECT_EQ(fabric.name(fabric.find_lid(Lid{4})), "gpu-01 it's:2");
   EXPECT_EQ(fabric.find_port(Guid{0xa0102}), port_at(fabric, 0xb0100, 1).peer);
   EXPECT_EQ(to_string(port_at(fabric, 0xb0100, 1).rate), "4xQDR");
+}
+
+TEST(TopologyFile, ThePortListingTakesGuidsInAnyForm) {
+  const Fabric fabric = parse_saved("ca 4 2 0000:0000:000A:0102 4x qdr - sw 7 1 b0100 ( 'gpu' - 'leaf1' )");
+  EXPECT_EQ(fabric.find_port(Guid{0xa0102}), port_at(fabric, 0xb0100, 1).peer);
 }
 
 TEST(TopologyFile, ThePortListingMayHoldRoutersAndQuotes) {
@@ -137,6 +146,10 @@ TEST(TopologyFile, EachMistakeIsNamedWithItsLine) {
       {"Switch 8 \"s\"\n[1] \"gone\"[1]", "f.net:2: this cable leads to \"gone\""},
       {"Switch 8 \"s\"\n[1] \"go", "f.net:2: this cable is incomplete"},
       {"[1] \"s\"[2]\nSwitch 8 \"s\"", "f.net:1: this cable follows no Switch"},
+      {"Switch 8 \"s\"\nSwich 8 \"t\"\n[1] \"s\"[2]", "f.net:2: cables follow this line"},
+      {"Switch 8 \"s\"\nSwitch \"t\"\n[1] \"s\"[2]", "f.net:2: cables follow this line"},
+      {"Switch 8 \"s\"\nSwitch 8 t\n[1] \"s\"[2]", "f.net:2: cables follow this line"},
+      {"caguid=0x2c9O3", "f.net:1: a hexadecimal number"},
       {"caguid=0xZZ", "f.net:1: a hexadecimal number"},
       {"caguid=1\nCa 1 “a”", "f.net:2: the node's name must follow in straight double quotes"},
       {"caguid=1\nCa 1 \"a\"\ncaguid=1\nCa 1 \"b\"", "f.net:4: GUID 0x0000000000000001 is already used"},

@@ -26,12 +26,35 @@ Referee::Referee(const Fabric& fabric, bool active_only, const std::vector<PortR
     const bool host = !fabric.is_switch(end.node) && port.peer && carries(end);
     if (host) ++hosts_[port.peer.node];
     for (int offset = 0; offset < 1 << port.lmc; ++offset)
-      goals_.push_back({raw(port.lid) + offset, host ? exit_of(port.peer) : -1});
+      goals_.push_back({raw(port.lid) + offset, host ? exit_of(port.peer) : -1, fabric.is_switch(end.node)});
   }
 }
 
+/// With the LIDs that nobody owns and that some table has an entry for.
+std::vector<Referee::Goal> Referee::goals_in(const Tables& tables) const {
+  std::vector<char> stray;
+  for (const TableRow& row : tables.rows) {
+    if (row == nullptr) continue;
+    stray.resize(std::max(stray.size(), row->size()));
+    char* const is_stray = stray.data();
+    const uint8_t* const entries = row->data();
+    for (size_t lid = 1, end = row->size(); lid < end; ++lid) {
+      if (entries[lid] != kNoRoute) is_stray[lid] = 1;
+    }
+  }
+  std::vector<Goal> goals = goals_;
+  for (const Goal& goal : goals_) {
+    if (goal.lid < std::ssize(stray)) stray[goal.lid] = 0;
+  }
+  for (int lid = 1; lid < std::ssize(stray); ++lid) {
+    if (stray[lid] != 0) goals.push_back({lid, -1, false});
+  }
+  return goals;
+}
+
 Ruling Referee::judge(const Tables& tables, const Lanes* lanes) const {
-  Ruling ruling{.paths = std::vector<uint64_t>(goals_.size() * switches_)};
+  const std::vector<Goal> goals = goals_in(tables);
+  Ruling ruling{.paths = std::vector<uint64_t>(goals.size() * switches_)};
   const int exits = switches_ * ports_;
   std::vector<char> waits(static_cast<size_t>(lanes == nullptr ? 1 : lanes->count) * exits * ports_);
   std::vector<int> column(switches_);
@@ -39,7 +62,7 @@ Ruling Referee::judge(const Tables& tables, const Lanes* lanes) const {
   int* const port_at = column.data();
   const int *const next = next_.data(), *const hosts = hosts_.data(), *const piece = piece_.data();
   uint64_t* path = ruling.paths.data();
-  for (const Goal& goal : goals_) {
+  for (const Goal& goal : goals) {
     const auto lid = static_cast<Lid>(goal.lid);
     for (int at = 0; at < switches_; ++at) {
       port_at[at] = tables.port(at, lid);
@@ -47,12 +70,13 @@ Ruling Referee::judge(const Tables& tables, const Lanes* lanes) const {
     }
     for (int from = 0; from < switches_; ++from, ++path) {
       const bool counts = goal.exit >= 0 && hosts[from] > 0 && piece[from] == piece[goal.exit / ports_];
+      const bool holds_buffers = hosts[from] > 0 && !goal.is_switch;
       const int lane = lanes == nullptr ? 0 : lanes->service_level(from, lid);
       uint64_t digest = 1;
       int exit = from * ports_ + port_at[from], hops = 0;
       for (; next[exit] >= 0 && hops <= switches_; ++hops) {
         const int port = port_at[next[exit]];
-        if (counts) waits_for[(lane * exits + exit) * ports_ + port] = 1;
+        if (holds_buffers) waits_for[(lane * exits + exit) * ports_ + port] = 1;
         digest = digest * 1000003 + exit;
         exit = next[exit] * ports_ + port;
       }
@@ -61,6 +85,7 @@ Ruling Referee::judge(const Tables& tables, const Lanes* lanes) const {
       if (counts && exit != goal.exit) ruling.broken_pairs += hosts[from] - (from == goal.exit / ports_ ? 1 : 0);
     }
   }
+  ruling.paths.resize(goals_.size() * switches_);
   ruling.credit_loop = has_cycle(waits);
   return ruling;
 }

@@ -15,7 +15,7 @@ struct Ruling {
   std::vector<uint64_t> paths;
   int64_t broken_pairs = 0;
   bool forwarding_loop = false;
-  bool credit_loop = false;
+  bool credit_loop = false;  ///< Packets for a LID that has gone or is out of reach count too.
 };
 
 class Referee {
@@ -28,9 +28,11 @@ class Referee {
  private:
   struct Goal {
     int lid;
-    int exit;  ///< The last one; -1 for a switch.
+    int exit;  ///< The last one; -1 unless a host is there.
+    bool is_switch;
   };
 
+  std::vector<Goal> goals_in(const Tables& tables) const;
   bool has_cycle(const std::vector<char>& waits) const;
 
   int switches_, ports_ = 0;  // An exit is switch * ports_ + port.

@@ -32,6 +32,18 @@ Fabric without_nodes(const Fabric& fabric, const std::function<bool(const Node&)
   return Fabric(std::move(nodes), {place[fabric.origin().node], fabric.origin().port});
 }
 
+/// A connection has one service level, whichever end asked for the path.
+bool lanes_agree_both_ways(const Fabric& fabric, const Lanes& lanes) {
+  std::vector<PortRef> hosts = fabric.endpoints();
+  std::erase_if(hosts, [&](PortRef end) { return !fabric.port(end).peer; });
+  const auto level = [&](PortRef from, PortRef to) {
+    return lanes.service_level(fabric.port(from).peer.node, fabric.port(to).lid);
+  };
+  return std::ranges::all_of(hosts, [&](PortRef a) {
+    return std::ranges::all_of(hosts, [&](PortRef b) { return level(a, b) == level(b, a); });
+  });
+}
+
 }  // namespace
 
 Fabric small_fabric(std::string_view shape, int hosts, double cut_percent, uint32_t seed, int lmc) {
@@ -124,7 +136,9 @@ Outcome Stage::take(Way way) {
                 : way == Way::Repair ? repair_routes(problem_, options, routes_, installed)
                                      : adopt_routes(problem_, options, installed);
   const size_t size = proof::longest_row(next.tables);
-  for (TableRow& row : installed.rows) row = repair::fitted(row, size);
+  for (TableRow& row : installed.rows) {
+    if (row != nullptr && row->size() < size) row = repair::fitted(row, size);
+  }
   const Routes* previous = way != Way::Adopt && routes_.memory ? &routes_ : nullptr;
   const Update update = order_writes(problem_, installed, next, previous);
 
@@ -137,6 +151,7 @@ Outcome Stage::take(Way way) {
   outcome.moved_needlessly = routes_moved(before, after);
   EXPECT_FALSE(after.forwarding_loop || after.credit_loop);
   EXPECT_TRUE(after.broken_pairs == 0 || !silent.empty());
+  EXPECT_TRUE(routes_.lanes == nullptr || lanes_agree_both_ways(fabric, *routes_.lanes));
   // What was kept up by increments must equal what is counted afresh.
   const Verdict verdict = verify(problem_, routes_.tables, routes_.lanes.get());
   EXPECT_EQ(verdict.passed(), routes_.verdict.passed());
@@ -176,7 +191,8 @@ void Stage::write(const Update& update, Outcome& outcome) {
     }
   }
   for (NodeIndex at = 0; at < fabric.switch_count(); ++at) {
-    EXPECT_TRUE(!fabric.node(at).answering || *installed.rows[at] == *routes_.tables.rows[at]);
+    if (!fabric.node(at).answering) continue;
+    EXPECT_TRUE(*installed.rows[at] == *repair::fitted(routes_.tables.rows[at], installed.rows[at]->size()));
   }
   active_.clear();
   for (const Link& link : fabric.links()) active_.insert({fabric.key(link.a), fabric.key(link.b)});

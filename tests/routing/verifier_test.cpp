@@ -106,14 +106,23 @@ TEST(Planner, AllowingUnsafeRoutesNeverAllowsAForwardingLoop) {
   const Fabric& fabric = *problem.fabric;
   const NodeIndex leaf = fabric.port(fabric.origin()).peer.node;
   const Port& up = fabric.node(leaf).ports.back();
-  const Lid unused{60};
-  const Tables circle = with_entry(with_entry(plan_routes(problem, {}).tables, leaf, unused, raw(up.number)),
-                                   up.peer.node, unused, raw(up.peer.port));
-  const Routes routes = plan_routes(
-      problem, {.engine = "file", .allow_unsafe_routes = true, .file_tables = std::make_shared<Tables>(circle)});
+  const auto circling = [&](Lid lid) {
+    return with_entry(with_entry(plan_routes(problem, {}).tables, leaf, lid, raw(up.number)), up.peer.node, lid,
+                      raw(up.peer.port));
+  };
+  const auto from_file = [&](const Tables& tables) {
+    return plan_routes(
+        problem, {.engine = "file", .allow_unsafe_routes = true, .file_tables = std::make_shared<Tables>(tables)});
+  };
+  const Lid own = fabric.node(up.peer.node).ports[0].lid, unused{60};
+  const Routes routes = from_file(circling(own));
   EXPECT_EQ(routes.engine, "tree");
   EXPECT_THAT(routes.rejections.at(0).reason, HasSubstr("circle"));
-  EXPECT_FALSE(adopt_routes(problem, {}, circle).verdict.forwarding_loop);
+  for (const Lid lid : {own, unused}) {
+    ASSERT_TRUE(Referee(fabric).judge(circling(lid)).forwarding_loop);
+    EXPECT_FALSE(Referee(fabric).judge(from_file(circling(lid)).tables).forwarding_loop);
+    EXPECT_FALSE(Referee(fabric).judge(adopt_routes(problem, {}, circling(lid)).tables).forwarding_loop);
+  }
 }
 
 }  // namespace

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <memory>
+
+#include "routing/proof/proof.h"
+
+namespace weft::routing::repair {
+
+/// The lanes of `earlier` for a changed wiring, in rows of `size`; the same object if they still fit. All paths between
+/// two switches share a lane, so a new or moved host takes that of its switch. A new switch has lane 0.
+std::shared_ptr<const Lanes> carry_over(const proof::Proof& earlier, const proof::Wiring& wiring, size_t size);
+
+}  // namespace weft::routing::repair
