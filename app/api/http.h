@@ -69,10 +69,15 @@ struct ListenAddress {
   bool operator==(const ListenAddress&) const = default;
 };
 
+/// The names that a client may call a listener by, besides an address, localhost and the machine's host name.
+using HostNames = std::vector<std::string>;
+
 /// Listens for as long as it lives. The constructors throw Error if they cannot.
 class HttpServer {
  public:
-  HttpServer(const ListenAddress& address, HttpHandler handler, HttpLimits limits = {});
+  /// Without `names`, a listener that is not on loopback answers to any name.
+  HttpServer(const ListenAddress& address, HttpHandler handler, HttpLimits limits = {},
+             std::optional<HostNames> names = {});
   HttpServer(const std::filesystem::path& unix_socket, HttpHandler handler, HttpLimits limits = {});
   ~HttpServer();
 

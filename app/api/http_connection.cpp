@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <boost/asio/ip/address.hpp>
 #include <boost/asio/ip/host_name.hpp>
 #include <boost/asio/post.hpp>
@@ -16,13 +17,15 @@ namespace {
 namespace net = boost::asio;
 namespace http = boost::beast::http;
 
-/// A web page elsewhere can point its own host name at 127.0.0.1 and then read what is served there.
-bool names_this_machine(const std::string& host_header) {
+/// A web page elsewhere can point its own host name at this machine, and then read what is served here.
+bool names_this_machine(const std::string& host_header, const HostNames& names) {
+  if (host_header.empty() || host_header.starts_with('[')) return true;
   const std::string host = lower_case(host_header.substr(0, host_header.rfind(':')));
   SocketError error;
   net::ip::make_address(host, error);
-  return !error || host.empty() || host.starts_with('[') || host == "localhost" ||
-         host == lower_case(net::ip::host_name(error));
+  if (!error || host == "localhost") return true;
+  const std::string own = lower_case(net::ip::host_name(error));
+  return host == own || host == own.substr(0, own.find('.')) || std::ranges::find(names, host) != names.end();
 }
 
 class ConnectionResponder final : public HttpResponder {
@@ -205,9 +208,10 @@ void HttpConnection::dispatch() {
                         .body = std::move(message.body()),
                         .trusted = trusted_};
     for (const auto& field : message) request.headers[lower_case(field.name_string())] = std::string(field.value());
-    if (site_.loopback && !names_this_machine(request.header("host"))) {
-      return responder->send(
-          HttpResponse::text(403, "This listener is on loopback: ask for localhost or its address.\n"));
+    if (site_.names && !names_this_machine(request.header("host"), *site_.names)) {
+      return responder->send(HttpResponse::text(
+          403,
+          "weftd does not answer to this host name. Use its address, or for the map add the name to web_names.\n"));
     }
     site_.handler(std::move(request), responder);
   } catch (const Error& error) {

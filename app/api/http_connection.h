@@ -31,7 +31,7 @@ class HttpConnection;
 struct HttpSite {
   HttpHandler handler;
   HttpLimits limits;
-  bool loopback = false;
+  std::optional<HostNames> names;  ///< None if any name will do.
   std::shared_ptr<HttpGate> gate = std::make_shared<HttpGate>();
   std::list<std::shared_ptr<HttpConnection>> connections;
 };

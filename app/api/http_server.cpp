@@ -28,9 +28,10 @@ class HttpServer::Listener {
     if (!unix_socket_.empty()) ::unlink(unix_socket_.c_str());
   }
 
-  void listen(const ListenAddress& address) {
+  void listen(const ListenAddress& address, std::optional<HostNames> names) {
     const boost::asio::ip::tcp::endpoint wanted(boost::asio::ip::make_address(address.host), address.port);
-    site_.loopback = wanted.address().is_loopback();
+    site_.names = std::move(names);
+    if (!site_.names && wanted.address().is_loopback()) site_.names.emplace();
     bind(wanted);
     const AnyStream::endpoint bound = acceptor_.local_endpoint();
     // The port is at the same place in both families' addresses.
@@ -115,10 +116,11 @@ class HttpServer::Listener {
   std::thread thread_;
 };
 
-HttpServer::HttpServer(const ListenAddress& address, HttpHandler handler, HttpLimits limits)
+HttpServer::HttpServer(const ListenAddress& address, HttpHandler handler, HttpLimits limits,
+                       std::optional<HostNames> names)
     : listener_(std::make_unique<Listener>(std::move(handler), limits)) {
   try {
-    listener_->listen(address);
+    listener_->listen(address, std::move(names));
   } catch (const boost::system::system_error& error) {
     throw Error(fmt::format("Cannot listen on {}: {}. Choose another address with --metrics or --web, or give 'off'.",
                             address.to_string(), error.code().message()));

@@ -42,6 +42,17 @@ std::optional<ListenAddress> parse_listener(const ConfigNode& node) {
   return node.in_place([text = node.text()] { return ListenAddress::parse(text); });
 }
 
+HostNames parse_host_names(const ConfigNode& node) {
+  HostNames names;
+  for (const ConfigNode& item : node.items()) {
+    const std::string& name = names.emplace_back(lower_case(item.text()));
+    if (name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789.-_") != std::string::npos) {
+      item.fail("give a host name alone, such as admin1.example.org, with no port and no pattern.");
+    }
+  }
+  return names;
+}
+
 }  // namespace
 
 Config parse_config(const ConfigNode& root) {
@@ -52,6 +63,7 @@ Config parse_config(const ConfigNode& root) {
       "control",
       "metrics",
       "web",
+      "web_names",
       "manager",
       "mad",
       "routing",
@@ -75,6 +87,7 @@ Config parse_config(const ConfigNode& root) {
   config.control_group = parse_control_group(root["control"]);
   if (const auto metrics = root["metrics"]) config.metrics = parse_listener(metrics);
   if (const auto web = root["web"]) config.web = parse_listener(web);
+  config.web_names = parse_host_names(root["web_names"]);
   config.manager = parse_manager_sections(root);
   config.manager.policy = parse_policy(root);
   config.transactions = parse_mad_section(root["mad"]);

@@ -33,6 +33,7 @@ struct Config {
   std::string control_group;                                           ///< Its members may read through the socket.
   std::optional<ListenAddress> metrics = ListenAddress{.port = 9315};  ///< None also turns counter polling off.
   std::optional<ListenAddress> web;
+  HostNames web_names;  ///< In lower case.
 
   sm::Settings manager;
   mad::TransactorSettings transactions;

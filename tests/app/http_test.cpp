@@ -50,11 +50,22 @@ TEST(Http, TakesNoBodyOverTcp) {
               ::testing::StartsWith("HTTP/1.1 413"));
 }
 
+std::string status_for_host(const HttpServer& server, const std::string& host) {
+  return LoopbackClient(server, "GET / HTTP/1.0\r\nHost: " + host + "\r\n\r\n").rest().substr(9, 3);
+}
+
 TEST(Http, OnLoopbackAnswersOnlyToThisMachinesNames) {
   const HttpServer server(ListenAddress{}, tell_path_and_trust);
   for (const auto& [host, status] : {std::pair("localhost:80", "200"), {"[::1]", "200"}, {"site.example", "403"}}) {
-    EXPECT_EQ(LoopbackClient(server, std::string("GET / HTTP/1.0\r\nHost: ") + host + "\r\n\r\n").rest().substr(9, 3),
-              status);
+    EXPECT_EQ(status_for_host(server, host), status) << host;
+  }
+}
+
+TEST(Http, AnswersToTheNamesThatItIsGivenAndToNoLongerOnes) {
+  const HttpServer server(ListenAddress{}, tell_path_and_trust, {}, HostNames{"map.example"});
+  for (const auto& [host, status] :
+       {std::pair("Map.Example:80", "200"), {"map.example.org", "403"}, {"a.localhost.example", "403"}}) {
+    EXPECT_EQ(status_for_host(server, host), status) << host;
   }
 }
 

@@ -1,5 +1,5 @@
 # One program holds every target. `./dev fuzz` builds it with clang and the sanitizers, in a folder of its own.
-add_executable(fuzz main.cpp api.cpp files.cpp mads.cpp nvme.cpp stores.cpp)
+add_executable(fuzz main.cpp api.cpp files.cpp mads.cpp nvme.cpp replication.cpp stores.cpp)
 target_include_directories(fuzz PRIVATE ..)
 target_compile_definitions(fuzz PRIVATE WEFT_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_link_libraries(fuzz PRIVATE weft_app)

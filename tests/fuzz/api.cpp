@@ -1,14 +1,13 @@
-// HTTP and the control API, on the socket of a whole daemon that runs in this process on a simulated fabric, and the
-// messages between managers.
+// HTTP and the control API, on the socket of a whole daemon that runs in this process on a simulated fabric.
 
 #include <fmt/format.h>
+#include <netinet/in.h>
 #include <sys/un.h>
 
 #include <cstdlib>
 #include <thread>
 
 #include "app/daemon/options.h"
-#include "app/replication/messages.h"
 #include "app/state_folder.h"
 #include "fuzz/peer.h"
 #include "fuzz/target.h"
@@ -16,8 +15,22 @@
 namespace weft::fuzz {
 namespace {
 
+uint16_t unused_loopback_port() {
+  sockaddr_in address{AF_INET, 0, {htonl(INADDR_LOOPBACK)}};
+  socklen_t size = sizeof address;
+  auto* generic = reinterpret_cast<sockaddr*>(&address);
+  const int probe = socket(AF_INET, SOCK_STREAM, 0);
+  if (probe < 0 || bind(probe, generic, size) != 0 || getsockname(probe, generic, &size) != 0) std::abort();
+  close(probe);
+  return ntohs(address.sin_port);
+}
+
 sockaddr_un start_daemon() {
-  const auto config = write_scratch_file("weft.yaml", "{metrics: 'off', log: {destination: log}, nvme: {listen: []}}");
+  // Without a listener, the NVMe routes would refuse before they read anything.
+  const auto config =
+      write_scratch_file("weft.yaml", fmt::format("metrics: off\nlog:\n destination: log\n"
+                                                  "nvme:\n listen: {{transport: tcp, address: 127.0.0.1, port: {}}}\n",
+                                                  unused_loopback_port()));
   std::thread([words = std::vector<std::string>{"--sim", project_file("etc/fabrics/demo.net"), "--config", config,
                                                 "--state-dir", scratch_folder()}] {
     app::run_weftd(words);
@@ -40,10 +53,6 @@ std::string request_from(std::string_view text) {
   const size_t end = std::min(text.find('\n'), text.size());
   return fmt::format("{} HTTP/1.1\r\nHost: weft\r\nConnection: close\r\nContent-Length: {}\r\n\r\n{}",
                      text.substr(0, end), text.size() - end, text.substr(end));
-}
-
-void decode_peer_message(Input input) {
-  if (const auto message = app::decode_message(input.rest())) app::unpack_changes(*message);
 }
 
 }  // namespace
@@ -86,9 +95,6 @@ void add_api_targets(Targets& targets) {
                                        "POST /v1/sim/reboot?node=spine3&seconds=0.1",
                                        "POST /v1/sim/fault?kind=slow&place=leaf3:17",
                                        "POST /v1/sim/traffic?pattern=incast"};
-  app::ChangePacker changes;
-  changes.add("section", "key", calls.data());
-  targets.push_back({"peer-messages", decode_peer_message, changes.take()});
   targets.push_back({"api", [](Input input) { talk_to_daemon(request_from(input.rest())); }, calls});
   targets.push_back(
       {"http",

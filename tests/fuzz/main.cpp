@@ -17,8 +17,10 @@ std::function<void(Input)> chosen_target;
 
 void choose_target(const std::vector<std::string>& words) {
   Targets targets;
-  for (const auto add : {add_mad_targets, add_nvme_targets, add_api_targets, add_file_targets, add_store_targets})
+  for (const auto add : {add_mad_targets, add_nvme_targets, add_api_targets, add_replication_targets, add_file_targets,
+                         add_store_targets}) {
     add(targets);
+  }
   for (const Target& target : targets) {
     if (std::ranges::find(words, "--target=" + target.name) == words.end()) continue;
     chosen_target = target.run;

@@ -49,6 +49,7 @@ void add_api_targets(Targets& targets);
 void add_file_targets(Targets& targets);
 void add_mad_targets(Targets& targets);
 void add_nvme_targets(Targets& targets);
+void add_replication_targets(Targets& targets);
 void add_store_targets(Targets& targets);
 
 /// This process's own folder.

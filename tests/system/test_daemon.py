@@ -71,6 +71,19 @@ def test_weft_finds_a_daemon_that_has_no_settings():
     assert "before: 3" in output and "\nweft-sim\n" in output and "\nweft_" in output and "after: 3" in output
 
 
+@pytest.mark.xfail(reason="the map's listener is not given its names")
+def test_a_map_on_every_address_answers_only_to_its_own_names(tmp_path):
+    (tmp_path / "weft.yaml").write_text("{web: '0.0.0.0:9316', web_names: Map.Example, metrics: '0.0.0.0:9315'}")
+    script = '''
+        export WEFT_STATE_DIR=/var/lib/weft
+        "$2" --sim "$3" --config "$4" & until "$1" path gpu01 storage2 >&2; do kill -0 $!; sleep 0.05; done
+        ask() { exec 3<>/dev/tcp/127.0.0.1/$1; printf "GET $2 HTTP/1.0\\r\\nHost: $3\\r\\n\\r\\n" >&3; head -n 1 <&3; }
+        for name in 127.0.0.1 "$HOSTNAME" map.example other.example; do ask 9316 /v1/status "$name"; done
+        ask 9315 /healthz other.example'''
+    output = in_private_machine(script, WEFT, WEFTD, DEMO, tmp_path / "weft.yaml")
+    assert re.findall(r"HTTP/1.1 (\d+)", output) == ["200", "200", "200", "403", "200"]
+
+
 def test_it_manages_the_subnet_while_it_cannot_make_its_socket(lab):
     obstacle = lab.folder / "weftd0/state/control.sock"
     obstacle.mkdir(parents=True)

@@ -67,6 +67,10 @@ def listed(template, count):
     (lambda: "partitions: {%s}" % listed("pN: {pkey: N}", 4097), "more than 4096 partitions"),
     (lambda: "qos: {classes: {%s}}" % listed("cN: {sl: N, share: 1}", 8), "8 classes"),
     (lambda: "qos: {classes: {a: {share: 1, match: [%s]}}}" % listed("{service_id: N}", 1025), "1024 matches"),
+    (lambda: "replication: {peers: [%s]}" % listed("hostN", 9), "8 peers"),
+    (lambda: "nvme: {listen: [%s]}" % listed("{transport: tcp, address: 127.0.0.1, port: N}", 65), "64"),
+    (lambda: "nvme: {pull: [%s]}" % listed("{transport: tcp, address: 127.0.0.1, port: N}", 1025), "1024"),
+    (lambda: "nvme: {zones: {%s}}" % listed("zN: {hosts: nqn.2026-01.a:h, subsystems: nqn.2026-01.a:s}", 4097), "4096"),
 ])
 def test_a_runaway_configuration(tmp_path, make, cause):
     (tmp_path / "weft.yaml").write_text(make())
@@ -77,11 +81,17 @@ def test_a_runaway_configuration(tmp_path, make, cause):
     ([*OFFLINE, "cabling", "check"], lambda: "x,1,y,1\n" * 500_001, "more than 500000 cables"),
     ([*OFFLINE, "cabling", "check"], lambda: "Title\n" * 50 + "from,to\nleaf1:17,spine1:1\n", "head its columns"),
     ([WEFT, "nodes", "--fabric"], lambda: 'Switch 255 "a"\n', "254"),
+    ([WEFT, "nodes", "--fabric"], lambda: "".join(f'Switch 254 "s{n}"\n' for n in range(8000)), "2000000 ports"),
     ([WEFT, "nvme", "import", "--dry-run"], lambda: "[" * 3_000_000, "nested"),
 ])
 def test_a_runaway_file_of_another_kind(tmp_path, command, make, cause):
     (tmp_path / "file").write_text(make())
     assert cause in refusal_of(tmp_path, *command, "file")
+
+
+def test_a_runaway_range_of_guids_is_left_out(tmp_path):
+    (tmp_path / "file").write_text("qos-ulps\n srp, target-port-guid 0x1-0xffffffffffff : 3\nend-qos-ulps\n")
+    assert "too long to list" in run(*SMALL, *IMPORT, "file", cwd=tmp_path).stderr
 
 
 class Capped:

@@ -161,8 +161,19 @@ def test_every_format_up_to_the_present_one_has_a_stored_example(lab):
         assert versions and [format_of(ROOT / "tests" / example.format(version)) for version in versions] == versions
 
 
+def test_the_newest_example_has_every_section_of_the_ledger():
+    source = "".join(path.read_text() for path in ROOT.glob("sm/**/*") if path.suffix in (".cpp", ".h"))
+    sections = set(re.findall(r'\bk\w+Section = "(\w+)"', source))
+    newest = max(ROOT.glob("tests/system/stored/format-*/ledger.db"), key=format_of)
+    with closing(sqlite3.connect(f"file:{newest}?immutable=1", uri=True)) as database:
+        assert "lids" in sections and sections <= {row[0] for row in database.execute("SELECT section FROM ledger")}
+
+
 def test_a_folder_in_format_1_is_still_understood(lab, fabric):
-    """Its daemon gave node00002 the last LID, drained a link, and had node00001 in partition 0x20 before 0x10."""
+    """Its daemon gave node00002 the last LID, drained a link, and had node00001 in partition 0x20 before 0x10.
+
+    A held link, an alias GUID and the other sections that only trouble fills were added to it.
+    """
     config = 'partitions: {a: {pkey: 0x10, full: "node00001*"}, b: {pkey: 0x20, full: "node00001*"}}\n'
     daemon = lab.weftd("--check-config", on=fabric, config=config)
     assert daemon.process.wait(60) == 0
@@ -173,5 +184,7 @@ def test_a_folder_in_format_1_is_still_understood(lab, fabric):
     hosts, lid = hosts_in(lab.fabric("tree2 4")), lids(fabric)
     assert lid[hosts[2].guid] == 14
     assert pkeys(fabric, lid[hosts[1].guid]) == [0xFFFF, 0x8020, 0x8010]
+    assert [held["flaps"] for held in daemon.status()["held"]] == [3]
+    assert "0x0002c90300000099" in fabric.tool("saquery", "GUIDInfoRecord", lid[hosts[1].guid])
     assert "drained" in daemon.cli("events", "--kind", "command").stdout
     assert not list(daemon.state_dir.glob("*damaged*"))
