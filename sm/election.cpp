@@ -24,13 +24,17 @@ std::string describe(const PeerManager& peer) {
   return fmt::format("{} ({}, priority {})", peer.name, to_string(peer.guid), peer.priority);
 }
 
+uint32_t activity_count(mad::Transactor& transactor) {
+  const mad::TransactorStats sent = transactor.stats();
+  const auto seconds = std::chrono::duration_cast<std::chrono::seconds>(transactor.loop().now().time_since_epoch());
+  return static_cast<uint32_t>(sent.gets + sent.sets + seconds.count());
+}
+
 mad::Attribute Election::own_info(ManagerState claimed) const {
-  const mad::TransactorStats sent = context_.transactor.stats();
-  const auto seconds = std::chrono::duration_cast<std::chrono::seconds>(context_.loop.now().time_since_epoch());
   mad::Attribute info{};
   mad::set64(info, IB_SMINFO_GUID_F, raw(context_.transactor.transport().local_port().guid));
   mad::set64(info, IB_SMINFO_KEY_F, context_.settings.sm_key);
-  mad::set(info, IB_SMINFO_ACT_F, static_cast<uint32_t>(sent.gets + sent.sets + seconds.count()));
+  mad::set(info, IB_SMINFO_ACT_F, activity_count(context_.transactor));
   mad::set(info, IB_SMINFO_PRIO_F, context_.settings.priority);
   mad::set(info, IB_SMINFO_STATE_F, raw(claimed));
   return info;

@@ -86,6 +86,9 @@ class Election {
   uint32_t traps_sent_ = 0;
 };
 
+/// SMInfo's ActCount. It rises on an idle fabric too, since a standby may take one that stands still for a hung master.
+uint32_t activity_count(mad::Transactor& transactor);
+
 /// Its name, GUID and priority.
 std::string describe(const PeerManager& peer);
 

@@ -187,7 +187,7 @@ std::string Lifecycle::port_trouble() {
 
 mad::Task Lifecycle::keep_view() {
   const bool observing = context.settings.observe;
-  const sa::GroupMirror groups(context.transactor, context.ledger, [this, observing] {
+  const sa::GroupMirror groups(context.transactor, context.survey, context.ledger, [this, observing] {
     return observing ? kNoLid : election.master().value_or(PeerManager{}).lid;
   });
   mad::Timer refresh(context.loop);

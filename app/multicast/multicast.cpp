@@ -81,7 +81,7 @@ Json multicast_group_json(const sm::Snapshot& snapshot, const GroupView& group) 
           {"ip_group", ip_group_json(parse_ipv6_form(group.mgid).value_or(Gid{}))},
           {"partition", partition != nullptr ? Json(partition->name) : Json()},
           {"pkey", sm::pkey_text(group.pkey)},
-          {"qkey", fmt::format("{:#010x}", group.qkey)},
+          {"q_key", fmt::format("{:#010x}", group.qkey)},
           {"mtu", group.mtu},
           {"rate_gbps", group.rate_gbps},
           {"sl", group.service_level},

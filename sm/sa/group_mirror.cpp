@@ -1,5 +1,6 @@
 #include "sm/sa/group_mirror.h"
 
+#include "sm/policy/key_slots.h"
 #include "sm/sa/groups.h"
 #include "sm/sa/multicast_tops.h"
 
@@ -10,19 +11,49 @@ constexpr auto kMirrorInterval = std::chrono::seconds(5);
 
 }  // namespace
 
-GroupMirror::GroupMirror(mad::Transactor& transactor, Ledger& ledger, std::function<Lid()> master)
-    : transactor_(transactor), ledger_(ledger), master_(std::move(master)), timer_(transactor.loop()) {
+GroupMirror::GroupMirror(mad::Transactor& transactor, const Survey& survey, Ledger& ledger, std::function<Lid()> master)
+    : transactor_(transactor), survey_(survey), ledger_(ledger), master_(std::move(master)), asking_(keep_asking()) {
   transactor.serve(mad::Class::Administration, [this](const mad::Packet& packet) { receive(packet); });
-  timer_.start({}, [this] { ask(); });
+  asking_.start();
 }
 
 GroupMirror::~GroupMirror() { transactor_.serve(mad::Class::Administration, {}); }
 
+mad::Task GroupMirror::keep_asking() {
+  for (;;) {
+    asked_ = master_();
+    if (asked_ != kNoLid) {
+      std::optional<uint16_t> slot;
+      co_await find_default_key(slot);
+      ask(slot.value_or(0));
+    }
+    co_await mad::sleep_for(transactor_.loop(), kMirrorInterval);
+  }
+}
+
+// It is the one key that the master is sure to share. The master may move it at any time, and tells nobody.
+mad::Task GroupMirror::find_default_key(std::optional<uint16_t>& slot) {
+  constexpr uint32_t kMostBlocks = 0x10000 / kKeysPerBlock;
+  bool answered = true;
+  for (uint32_t block = 0; answered && !slot && block < kMostBlocks; ++block) {
+    mad::Request request{.attribute = mad::attribute::kPKeyTable, .modifier = block};
+    if (survey_.root() == nullptr || !survey_.address(survey_.own_port(), request)) co_return;
+    request.on_reply = [&](const mad::Reply& reply) {
+      answered = reply.ok();
+      if (!answered) return;
+      const auto keys = std::bit_cast<std::array<Be16, kKeysPerBlock>>(reply.attribute());
+      for (size_t index = 0; index < keys.size() && !slot; ++index) {
+        if (partition_of(keys[index]) == kDefaultPartition) slot = block * kKeysPerBlock + index;
+      }
+    };
+    mad::Batch batch(transactor_);
+    batch.add(survey_.own_port().node, std::move(request));
+    co_await batch;
+  }
+}
+
 // Without the SA key, the table has one record for each group, and no members.
-void GroupMirror::ask() {
-  timer_.start(kMirrorInterval, [this] { ask(); });
-  asked_ = master_();
-  if (asked_ == kNoLid) return;
+void GroupMirror::ask(uint16_t pkey_index) {
   const SaHeader header{.common = {.management_class = mad::Class::Administration,
                                    .class_version = kClassVersion,
                                    .method = mad::Method::GetTable,
@@ -30,7 +61,8 @@ void GroupMirror::ask() {
                                    .attribute = raw(Kind::Member)}};
   std::array<uint8_t, mad::kMadSize> request{};
   std::ranges::copy(bytes_of(header), request.begin());
-  transactor_.transport().send({.lid = asked_, .queue_pair = 1}, request, kMirrorInterval / 2);
+  transactor_.transport().send({.lid = asked_, .queue_pair = 1, .pkey_index = pkey_index}, request,
+                               kMirrorInterval / 2);
 }
 
 void GroupMirror::receive(const mad::Packet& packet) {

@@ -4,30 +4,37 @@
 // in its own ledger, so that the groups keep their LIDs when it takes over.
 
 #include <functional>
+#include <optional>
 
+#include "mad/task.h"
 #include "mad/transactor.h"
 #include "sm/ledger.h"
+#include "sm/survey.h"
 
 namespace weft::sm::sa {
 
 class GroupMirror {
  public:
   /// `master` gives the LID to ask, or kNoLid. It serves mad::Class::Administration until it is destroyed.
-  GroupMirror(mad::Transactor& transactor, Ledger& ledger, std::function<Lid()> master);
+  GroupMirror(mad::Transactor& transactor, const Survey& survey, Ledger& ledger, std::function<Lid()> master);
   ~GroupMirror();
   GroupMirror(const GroupMirror&) = delete;
   GroupMirror& operator=(const GroupMirror&) = delete;
 
  private:
-  void ask();
+  mad::Task keep_asking();
+  /// Leaves `slot` empty if the local port does not hold the default partition's key.
+  mad::Task find_default_key(std::optional<uint16_t>& slot);
+  void ask(uint16_t pkey_index);
   void receive(const mad::Packet& packet);
 
   mad::Transactor& transactor_;
+  const Survey& survey_;
   Ledger& ledger_;
   std::function<Lid()> master_;
   Lid asked_ = kNoLid;
   uint32_t transaction_ = 0x80000000;
-  mad::Timer timer_;
+  mad::Task asking_;
 };
 
 }  // namespace weft::sm::sa

@@ -21,13 +21,17 @@ class RecordSearch {
 
   void narrow_to(PortRef endpoint) { only_ = only_ && *only_ != endpoint ? PortRef{} : endpoint; }
 
+  bool covers(PortRef endpoint) const {
+    return (!only_ || *only_ == endpoint) && subnet_.lid(endpoint) != kNoLid &&
+           subnet_.may_see(query_.requester, endpoint);
+  }
+
   /// Calls `visit` with each endpoint and its LID.
   void each_endpoint(const std::function<void(PortRef, Be16)>& visit) const {
     const auto all = std::span(subnet_.fabric.endpoints());
     for (const PortRef endpoint : only_ ? std::span(&*only_, *only_ ? 1 : 0) : all) {
       if (!answer.open_for(query_)) return;
-      const Lid lid = subnet_.lid(endpoint);
-      if (lid != kNoLid && subnet_.may_see(query_.requester, endpoint)) visit(endpoint, raw(lid));
+      if (covers(endpoint)) visit(endpoint, raw(subnet_.lid(endpoint)));
     }
   }
 

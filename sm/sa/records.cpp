@@ -80,19 +80,6 @@ Answer find_switch_infos(const Subnet& subnet, const Query& query) {
   return std::move(search.answer);
 }
 
-Answer find_managers(const Subnet& subnet, const Query& query) {
-  RecordSearch search(subnet, query, kSmInfoLayout);
-  std::map<Guid, PeerManager> managers{{subnet.snapshot.self.guid, subnet.snapshot.self}};
-  for (const PeerManager& manager : subnet.snapshot.managers) managers.emplace(manager.guid, manager);
-  search.each_endpoint([&](PortRef endpoint, Be16 lid) {
-    const auto found = managers.find(subnet.fabric.port(endpoint).guid);
-    if (found == managers.end()) return;
-    const auto standing = static_cast<uint8_t>(found->second.priority << 4 | raw(found->second.state));
-    search.offer(bytes_of(SmInfoRecord{.lid = lid, .guid = raw(found->first), .priority_and_state = standing}));
-  });
-  return std::move(search.answer);
-}
-
 Answer find_linear_blocks(const Subnet& subnet, const Query& query) {
   RecordSearch search(subnet, query, kLinearLayout);
   search.each_switch([&](NodeIndex node, Be16 lid) {
@@ -144,13 +131,29 @@ Answer find_records(const Subnet& subnet, const Query& query) {
       return find_links(subnet, query);
     case Kind::SwitchInfo:
       return find_switch_infos(subnet, query);
-    case Kind::SmInfo:
-      return find_managers(subnet, query);
     case Kind::LinearTable:
       return find_linear_blocks(subnet, query);
     default:
       return find_guid_blocks(subnet, query);
   }
+}
+
+Answer find_managers(const Subnet& subnet, const Query& query, uint32_t own_activity) {
+  RecordSearch search(subnet, query, kSmInfoLayout);
+  const auto offer = [&](const PeerManager& manager, uint32_t activity) {
+    const PortRef port = subnet.fabric.find_port(manager.guid);
+    if (!port || !search.covers(port)) return;
+    search.offer(
+        bytes_of(SmInfoRecord{.lid = raw(subnet.lid(port)),
+                              .guid = raw(manager.guid),
+                              .activity = activity,
+                              .priority_and_state = static_cast<uint8_t>(manager.priority << 4 | raw(manager.state))}));
+  };
+  offer(subnet.snapshot.self, own_activity);
+  for (const PeerManager& other : subnet.snapshot.managers) {
+    if (other.guid != subnet.snapshot.self.guid) offer(other, 0);
+  }
+  return std::move(search.answer);
 }
 
 Answer find_multicast_blocks(const Subnet& subnet, const Query& query, const MulticastBlocks& blocks) {

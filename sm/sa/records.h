@@ -12,8 +12,9 @@ Answer class_port_info();
 
 /// Whether such a query names one node, and so takes next to no time.
 bool names_one_node(const Query& query);
-/// Node, PortInfo, Link, SwitchInfo, SMInfo, linear table and GUIDInfo records.
+/// Node, PortInfo, Link, SwitchInfo, linear table and GUIDInfo records.
 Answer find_records(const Subnet& subnet, const Query& query);
+Answer find_managers(const Subnet& subnet, const Query& query, uint32_t own_activity);
 Answer find_multicast_blocks(const Subnet& subnet, const Query& query, const MulticastBlocks& blocks);
 
 /// A port's GUIDInfo block, as it should be.

@@ -4,6 +4,7 @@
 
 #include <utility>
 
+#include "sm/election.h"
 #include "sm/sa/path_index.h"
 #include "sm/sa/paths.h"
 #include "sm/sa/port_tables.h"
@@ -146,6 +147,8 @@ Answer Registry::answer(const Query& query) {
       return answer_member(now, query);
     case Kind::ClassPortInfo:
       return class_port_info();
+    case Kind::SmInfo:
+      return find_managers(now, query, activity_count(transactor_));
     case Kind::Service:
       return services_.answer(now, query, settings);
     case Kind::InformInfo:

@@ -15,6 +15,7 @@ Lane lane_of(const Query& query) {
     case Kind::Path:
       return names_both_ends(query) || asks_for_group_path(query) ? Lane::Lookup : Lane::Table;
     case Kind::ClassPortInfo:
+    case Kind::SmInfo:
     case Kind::Service:
       return Lane::Lookup;
     case Kind::Member:

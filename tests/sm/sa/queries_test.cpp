@@ -209,6 +209,17 @@ TEST(SaService, IsSilentUntilTheFirstSnapshotAndNamesWhatItDoesNotSupport) {
   EXPECT_EQ(host.ask(Method::Set, Kind::Node, 0, uint8_t{}).status(), 0x0C);
 }
 
+TEST(SaService, DropsARequestThatIsOneByteTooLong) {
+  SaRig rig("tree2 4");
+  SaHost& host = rig.host(1);
+  const auto status_at = [&](size_t length) {
+    const std::vector<uint8_t> record(length - sizeof(SaHeader));
+    return host.await(host.send(Method::GetMulti, Kind::MultiPath, 0, record)).status();
+  };
+  EXPECT_NE(status_at(8240), 0xFFFF);
+  EXPECT_EQ(status_at(8241), 0xFFFF);
+}
+
 TEST(SaService, AnswersEveryRandomRequest) {
   SaRig rig("tree3 4");
   std::mt19937_64 random(1);

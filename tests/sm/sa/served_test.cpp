@@ -6,6 +6,7 @@
 
 #include <utility>
 
+#include "sm/election.h"
 #include "sm/sa/components.h"
 #include "sm/sa/delivery.h"
 #include "sm/sa/served_rig.h"
@@ -204,6 +205,39 @@ TEST(SaServed, SoDoesAStandbyThatSharesNeitherDiskNorPartitionWithTheGroups) {
   hosts.expect_delivery();
   EXPECT_EQ(hosts.table_writes, 0);
   EXPECT_EQ(rig.refusals("not_ready"), 0);
+}
+
+TEST(SaServed, SoDoesAStandbyWhoseFirstKeyIsOneThatTheMasterLacks) {
+  ServedRig rig("tree3 4");
+  sm::Settings settings{.priority = 9};
+  PortSet standby;
+  standby.selector.guids.insert(rig.host_ports[12].node);
+  settings.policy.partitions = {
+      Partition::open_default(),
+      {.name = "tenant", .key = 0x10, .members = {{standby, Membership::Full}}, .first_slot = true}};
+  const auto& first = rig.bring_up(settings);
+  settings.priority = 1;
+  rig.bring_up(settings, rig.host_ports[12]);
+  Congregation hosts(rig);
+  form_three_groups(hosts);
+  rig.loop.run_for(std::chrono::seconds(6));
+  hosts.table_writes = 0;
+  rig.crash(first);
+  rig.loop.run_for(std::chrono::seconds(70));
+  hosts.expect_rejoined();
+  EXPECT_EQ(hosts.table_writes, 0);
+}
+
+TEST(SaServed, TheMastersRecordHasTheActivityCountOfThatMoment) {
+  ServedRig rig("tree2 4");
+  rig.bring_up();
+  for (int round = 0; round < 2; ++round) {
+    rig.loop.run_for(std::chrono::seconds(3));
+    const uint32_t before = activity_count(rig.master()->transactor);
+    const uint32_t shown = rig.host(1).table<SmInfoRecord>(Kind::SmInfo).at(0).activity;
+    EXPECT_GE(shown, before);
+    EXPECT_LE(shown, activity_count(rig.master()->transactor));
+  }
 }
 
 TEST(SaServed, AMasterThatKnowsNothingKeepsOldTreesUntilHostsHaveTheirNewLids) {
