@@ -57,11 +57,22 @@ void Network::plug(PortKey port) {
   const PortRef ref = hardware.find_external(port);
   const PortRef far = hardware.port(ref).cable;
   if (!far) throw Error(fmt::format("port {} has never had a cable; name its other end", to_string(port)));
-  if (hardware.port(far).plugged && hardware.port(far).cable != ref) {
-    throw Error(fmt::format("its cable led to {}, which has another now; unplug that first, or name another end",
-                            fabric()->name(fabric()->find(hardware.key(far)))));
+  plug(port, hardware.key(far));
+}
+
+void Network::plug(PortKey a, PortKey b) {
+  Hardware& hardware = parts_->hardware;
+  const auto name = [&](PortRef port) { return fabric()->name(fabric()->find(hardware.key(port))); };
+  const PortRef one = hardware.find_external(a);
+  const PortRef other = hardware.find_external(b);
+  for (const auto& [end, far] : {std::pair(one, other), std::pair(other, one)}) {
+    const DevicePort& port = hardware.port(end);
+    if (port.plugged && port.cable != far) {
+      throw Error(fmt::format("{} already has a cable, to {}; unplug it first, or name a free port", name(end),
+                              name(port.cable)));
+    }
   }
-  hardware.connect(ref, far);
+  hardware.connect(one, other);
 }
 
 void Network::unplug(Guid node) {

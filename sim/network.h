@@ -116,8 +116,9 @@ class Network {
 
   // Cables and power.
   void unplug(PortKey port);
-  void plug(PortKey port);  ///< Puts back the cable that the port last had.
-  void unplug(Guid node);   ///< Every cable of the node.
+  void plug(PortKey port);          ///< Puts back the cable that the port last had.
+  void plug(PortKey a, PortKey b);  ///< Refuses a port that has another cable, as the one above does.
+  void unplug(Guid node);           ///< Every cable of the node.
   void plug(Guid node);
   void connect(PortKey a, PortKey b);          ///< A new cable, in place of any that either port has.
   void set_rate(PortKey port, LinkRate rate);  ///< The link goes down, and trains again at this rate.

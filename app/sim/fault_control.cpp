@@ -39,6 +39,7 @@ std::string plant_fault(sim::Network& network, const std::string& kind, const st
 void add_fault_route(Api& api, sim::Network& network) {
   api.post("/v1/sim/fault", [&network](const ApiCall& call) {
     const Arguments& given = call.arguments();
+    given.allow({"kind", "place", "clear"});
     call.reply(
         {{"message", plant_fault(network, given.required("kind"), given.required("place"), !given.flag("clear"))}});
   });

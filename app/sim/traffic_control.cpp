@@ -35,6 +35,7 @@ void TrafficControl::add_route(Api& api) {
 }
 
 Json TrafficControl::start(const Arguments& arguments) {
+  arguments.allow({"pattern", "place", "background"});
   const auto fabric = network_.fabric();
   const std::string& name = arguments.required("pattern");
   sim::TrafficPattern pattern = named_traffic(network_, name, arguments.text("place"));

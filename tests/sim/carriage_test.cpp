@@ -196,6 +196,13 @@ TEST_F(Mishaps, ARoundTripTakesItsHopsAndTheServiceTime) {
   EXPECT_EQ(loop.now() - start, 4 * Options{}.hop_latency + Options{}.service_time);
 }
 
+TEST_F(Mishaps, APortInUseTakesNoSecondCable) {
+  const auto before = network.fabric();
+  EXPECT_THROW(network.plug(near(3), far(17)), Error);
+  EXPECT_THROW(network.plug(far(17), near(3)), Error);
+  EXPECT_EQ(network.fabric(), before);
+}
+
 TEST_F(Mishaps, ANewCableDisplacesTheOldOnes) {
   network.connect(near(3), far(17));
   const auto fabric = network.fabric();

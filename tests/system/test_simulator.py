@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from control import call
 from lab import ROOT, WEFT, run, shared
 
 SAMPLE = ROOT / "tests/fabric/sample.net"
@@ -129,11 +130,21 @@ def test_cables_can_be_pulled_put_back_and_added(lab, tree):
 def test_sim_commands_name_their_mistakes(lab, tree):
     fabric = lab.serve(tree)
     for words, complaint in [(["sim", "unplug", "leaf9"], "leaf9"), (["sim", "plug", "leaf000:5"], "port"),
+                             (["sim", "plug", "leaf000:3", "leaf001:3"], "leaf000:3 already has a cable, to spine"),
                              (["sim", "exec", "--", "no-such-tool"], "cannot run no-such-tool"),
                              (["generate", "cube", "3"], "tree3 RADIX"), (["generate", "tree2", "x"], "whole number")]:
         done = fabric.cli(*words, check=False)
         assert done.returncode == 2 and complaint in done.stderr, words
     assert fabric.cli("sim", "exec", "--", "sh", "-c", "exit 7", check=False).returncode == 7
+
+
+def test_an_order_with_an_unknown_argument_changes_nothing(lab, tree):
+    fabric = lab.serve(tree)
+    for order in ["unplug?port=leaf000:3", "plug?port=leaf000:3", "reboot?node=leaf000", "traffic?pattern=none",
+                  "fault?kind=silent&place=leaf000"]:
+        status, reply = call(fabric, "POST", f"/v1/sim/{order}&dry_run=1")
+        assert status == 400 and "no argument 'dry_run'" in str(reply), order
+    assert len(fabric.json("sim", "unplug", "leaf000:3")["cables"]) == 1
 
 
 def test_sim_commands_are_refused_by_a_manager_of_a_real_port(lab, tree):
