@@ -15,6 +15,10 @@ constexpr std::array<std::string_view, 5> kPortKeywords = {"ALL", "ALL_CAS", "AL
 
 }  // namespace
 
+bool has_unclear_base(std::string_view number) {
+  return number.starts_with('0') && !lower_case(number).starts_with("0x") && parse_unsigned(number).value_or(0) > 7;
+}
+
 std::optional<uint16_t> mtu_bytes(uint64_t given) {
   for (uint64_t code = 1; code <= 5; ++code) {
     if (given == code || given == 128U << code) return 128U << code;

@@ -3,12 +3,17 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
 
 #include "app/policy/group_values.h"
 #include "app/words.h"
 
 namespace weft::app {
 namespace {
+
+constexpr size_t kMostFileMembers = 1'000'000;
+/// A rule is a run of members that are all full or all limited.
+constexpr size_t kMostFileRules = 200'000;
 
 /// "name" or "name=value", and the delimiter that ended it.
 struct PartitionWord {
@@ -18,13 +23,17 @@ struct PartitionWord {
   char end = 0;  ///< 0 at the end of the text.
 
   bool blank() const { return name.empty() && !value && !quoted; }
+  bool sets_usual_membership() const {
+    constexpr std::string_view kFlag = "defmember";
+    return value && !quoted && name.size() == kFlag.size() && lower_case(name) == kFlag;
+  }
 };
 
 class PartitionsFileReader {
  public:
   PartitionsFileReader(std::string_view text, const std::string& file) : rest_(text), file_(file) {
-    sm::Partition& fallback = partitions_.emplace_back(sm::Partition{.name = "Default"});
-    add_member(fallback, sm::Membership::Limited).keywords.insert(sm::PortKeyword::All);
+    add_member(add_partition("Default", sm::kDefaultPartition), sm::Membership::Limited)
+        .keywords.insert(sm::PortKeyword::All);
   }
 
   std::vector<sm::Partition> read() {
@@ -42,6 +51,10 @@ class PartitionsFileReader {
 
   static std::string shown(std::string_view word) { return printable(word.substr(0, 60)); }
 
+  void count(size_t& so_far, size_t most, std::string_view what) const {
+    if (++so_far > most) fail(fmt::format("more than {} {}.", most, what));
+  }
+
   PartitionWord next_word(std::string_view delimiters) {
     PartitionWord word;
     word_line_ = line_;
@@ -50,7 +63,8 @@ class PartitionsFileReader {
       rest_.remove_prefix(1);
       std::string& text = word.value ? *word.value : word.name;
       if (letter == '\n') ++line_;
-      if (delimiters.find(letter) != std::string_view::npos) {
+      // OpenSM's manual has "Name=0x80 : defmember=limited : members".
+      if (delimiters.find(letter) != std::string_view::npos || (letter == ':' && word.sets_usual_membership())) {
         word.end = letter;
       } else if (letter == '#') {
         rest_.remove_prefix(std::min(rest_.find('\n'), rest_.size()));
@@ -64,6 +78,7 @@ class PartitionsFileReader {
         rest_.remove_prefix(1);
         text += ' ';
       } else if (letter == '=' && !word.value) {
+        word.name = std::string(trimmed(word.name));
         word.value.emplace();
       } else {
         text += letter;
@@ -77,8 +92,16 @@ class PartitionsFileReader {
   /// Words up to the end of the line, or to ':' or ';'.
   PartitionWord next_header_word() { return next_word(",:;\n"); }
 
+  std::optional<uint64_t> value_of(const PartitionWord& word) const {
+    const std::string text = word.value.value_or("");
+    if (has_unclear_base(text)) {
+      fail(fmt::format("OpenSM reads '{}' as octal. Write it with 0x, or without the leading zeros.", shown(text)));
+    }
+    return parse_unsigned(text);
+  }
+
   uint64_t number(const PartitionWord& word, uint64_t least, uint64_t most) const {
-    const auto value = parse_unsigned(word.value.value_or(""));
+    const auto value = value_of(word);
     if (!value || *value < least || *value > most) {
       fail(fmt::format("'{}' needs a number from {} to {:#x}, not '{}'.", shown(word.name), least, most,
                        shown(word.value.value_or(""))));
@@ -119,15 +142,19 @@ class PartitionsFileReader {
       key = sm::partition_of(number({"P_Key", nameless ? word.name : *word.value}, 1, 0xFFFF));
       if (key == 0) fail("0x8000 is not a valid P_Key. Use one from 0x0001 to 0x7fff.");
     }
-    const auto found = key != 0 ? std::ranges::find(partitions_, key, &sm::Partition::key)
-                                : std::ranges::find(partitions_, word.name, &sm::Partition::name);
-    if (found != partitions_.end()) return *found;
+    if (const auto found = by_key_.find(key); found != by_key_.end()) return partitions_[found->second];
+    if (const auto found = by_name_.find(word.name); key == 0 && found != by_name_.end())
+      return partitions_[found->second];
     if (partitions_.size() == sm::kMostPartitions) fail(fmt::format("more than {} partitions.", sm::kMostPartitions));
     // OpenSM takes the lowest key that is free so far, and hosts must get the same one from Weft.
-    while (keys_.contains(lowest_free_)) ++lowest_free_;
+    while (by_key_.contains(lowest_free_)) ++lowest_free_;
     if (key == 0) key = lowest_free_;
-    keys_.insert(key);
-    const std::string name = nameless || word.name.empty() ? sm::pkey_text(key) : printable(word.name);
+    return add_partition(nameless || word.name.empty() ? sm::pkey_text(key) : printable(word.name), key);
+  }
+
+  sm::Partition& add_partition(const std::string& name, sm::PKey key) {
+    by_key_.emplace(key, partitions_.size());
+    by_name_.emplace(name, partitions_.size());
     return partitions_.emplace_back(sm::Partition{.name = name, .key = key});
   }
 
@@ -165,11 +192,11 @@ class PartitionsFileReader {
   bool read_group_flag(const PartitionWord& word, sm::GroupSettings& settings, std::vector<uint8_t>& scopes) const {
     const std::string name = lower_case(word.name);
     if (name == "mtu") {
-      const auto bytes = mtu_bytes(parse_unsigned(word.value.value_or("")).value_or(0));
+      const auto bytes = mtu_bytes(value_of(word).value_or(0));
       if (!bytes) fail(fmt::format("mtu must be {}.", kMtuChoices));
       settings.mtu = *bytes;
     } else if (name == "rate") {
-      const uint64_t given = parse_unsigned(word.value.value_or("")).value_or(0);
+      const uint64_t given = value_of(word).value_or(0);
       const auto code = gbps_of_rate_code(given) != 0 ? given : rate_code_of(static_cast<double>(given));
       if (!code) fail("rate must be a code from 2 to 24, such as 3 for 10 Gb/s, or Gb/s from 25 up, such as 100.");
       settings.rate = *code;
@@ -205,8 +232,9 @@ class PartitionsFileReader {
     return word.end;
   }
 
-  static void add_groups(sm::Partition& partition, sm::ConfiguredGroup group, const std::vector<uint8_t>& scopes) {
+  void add_groups(sm::Partition& partition, sm::ConfiguredGroup group, const std::vector<uint8_t>& scopes) {
     for (const uint8_t scope : scopes) {
+      count(groups_, kMostConfiguredGroups, "multicast groups");
       group.settings.scope = scope;
       partition.groups.push_back(group);
     }
@@ -221,8 +249,10 @@ class PartitionsFileReader {
     return begins("limited") ? sm::Membership::Limited : sm::Membership::Full;
   }
 
-  static sm::PortSet& add_member(sm::Partition& partition, sm::Membership kind) {
+  sm::PortSet& add_member(sm::Partition& partition, sm::Membership kind) {
+    count(members_, kMostFileMembers, "members");
     if (partition.members.empty() || partition.members.back().membership != kind) {
+      count(rules_, kMostFileRules, "changes between full and limited members. List each kind together");
       partition.members.push_back({.membership = kind});
     }
     return partition.members.back().ports;
@@ -230,16 +260,13 @@ class PartitionsFileReader {
 
   char read_member(sm::Partition& partition, const PartitionWord& word) {
     if (word.blank() || word.end == 0) return word.end;
-    const std::string name = lower_case(word.name);
-    if (const size_t colon = word.value.value_or("").find(':'); name == "defmember" && colon != std::string::npos) {
-      // OpenSM's manual has "Name=0x80 : defmember=limited : members".
-      usual_ = membership(std::string(trimmed(word.value->substr(0, colon))));
-      const std::string first = word.value->substr(colon + 1);
-      return read_member(partition, PartitionsFileReader(first, file_).last_word(word.end));
+    if (word.sets_usual_membership()) {
+      usual_ = membership(word.value.value_or(""));
+      return word.end;
     }
     const auto keyword = parse_port_keyword(word.name);
     const auto guid = parse_opensm_guid(word.name);
-    if (name == "all_vcas") return word.end;  // Virtual ports, of which there are none.
+    if (lower_case(word.name) == "all_vcas") return word.end;  // Virtual ports, of which there are none.
     if (!word.quoted && !keyword && !guid) {
       fail(
           fmt::format("'{}' is not a port GUID, ALL, ALL_CAS, ALL_SWITCHES, ALL_ROUTERS, SELF or a name pattern in "
@@ -257,19 +284,17 @@ class PartitionsFileReader {
     return word.end;
   }
 
-  PartitionWord last_word(char end) {
-    PartitionWord word = next_word(":");
-    word.end = end;
-    return word;
-  }
-
   std::string_view rest_;
   const std::string& file_;
   int line_ = 1;
   int word_line_ = 1;
   int first_line_ = 1;
   std::vector<sm::Partition> partitions_;
-  std::set<sm::PKey> keys_;
+  std::map<sm::PKey, size_t> by_key_;  // These two give places in partitions_.
+  std::map<std::string, size_t> by_name_;
+  size_t members_ = 0;
+  size_t rules_ = 0;
+  size_t groups_ = 0;
   sm::PKey lowest_free_ = 1;
   bool default_defined_ = false;
   sm::Membership usual_ = sm::Membership::Limited;

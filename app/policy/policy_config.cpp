@@ -82,6 +82,7 @@ sm::Partition parse_partition(const std::string& name, const ConfigNode& node) {
   const bool is_default = lower_case(name) == "default";
   if (const auto key = node["pkey"]; key || !is_default) {
     partition.key = sm::partition_of(key.integer(1, 0xFFFF));
+    if (has_unclear_base(key.text())) key.fail("write it with 0x if it is hex, or else without the leading zeros.");
     if (partition.key == 0) key.fail("0x8000 is not a valid P_Key. Use one from 0x0001 to 0x7ffe.");
     if (is_default && partition.key != sm::kDefaultPartition) key.fail("the default partition's key is 0x7fff.");
   }
@@ -108,10 +109,14 @@ std::vector<sm::Partition> read_partitions_file(const ConfigNode& node) {
 std::vector<sm::Partition> parse_partitions(const ConfigNode& root) {
   std::vector<sm::Partition> partitions;
   if (const auto file = root["partitions_file"]) partitions = read_partitions_file(file);
+  size_t groups = 0;
+  for (const sm::Partition& partition : partitions) groups += partition.groups.size();
   for (const auto& [name, node] : root["partitions"].entries()) {
     if (partitions.size() == sm::kMostPartitions)
       node.fail(fmt::format("more than {} partitions.", sm::kMostPartitions));
     sm::Partition partition = parse_partition(name, node);
+    groups += partition.groups.size();
+    if (groups > kMostConfiguredGroups) node.fail(fmt::format("more than {} multicast groups.", kMostConfiguredGroups));
     if (const auto other = std::ranges::find(partitions, partition.key, &sm::Partition::key);
         other != partitions.end()) {
       node.fail(fmt::format("partition '{}' already has the key {}. Give each partition its own, in one place.",
@@ -155,7 +160,7 @@ sm::PKey parse_partition_reference(const ConfigNode& node, const std::vector<sm:
     names.push_back(partition.name);
   }
   if (lower_case(word) == "default") return sm::kDefaultPartition;
-  if (key && *key <= 0xFFFF && sm::partition_of(*key) != 0) return sm::partition_of(*key);
+  if (key && *key <= 0xFFFF && !has_unclear_base(word) && sm::partition_of(*key) != 0) return sm::partition_of(*key);
   node.fail(fmt::format("there is no partition '{}'.{}", printable(word), did_you_mean(word, names)));
 }
 

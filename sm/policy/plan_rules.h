@@ -18,6 +18,12 @@ struct PolicyPlan::Rules {
     const TrafficMatch* match = nullptr;  ///< Into `policy`.
   };
 
+  /// Places in a partition's rules, so that a port costs the same however many others are named by GUID.
+  struct MemberIndex {
+    std::unordered_map<Guid, int> last_naming;
+    std::vector<int> broad;  ///< Those that pick by more than GUIDs.
+  };
+
   Rules(const Policy& given, Roles given_roles);
   Rules(const Rules&) = delete;
   Rules& operator=(const Rules&) = delete;
@@ -26,6 +32,7 @@ struct PolicyPlan::Rules {
   Roles roles;
   Policy policy;
   std::vector<Match> matches;
+  std::vector<MemberIndex> member_indices;  ///< One for each of `policy.partitions`.
   /// Indices of the partitions that a port could be in, so that many tenants cost no more than their members.
   std::vector<uint32_t> partitions_for_anyone;
   std::unordered_multimap<Guid, uint32_t> partitions_for_guid;

@@ -48,15 +48,6 @@ struct Candidate {
     return std::ranges::any_of(set.keywords, [&](PortKeyword keyword) { return answers_to(keyword); }) ||
            (role && set.roles.contains(*role)) || set.selector.matches(node.description, node.guid, port_guid);
   }
-
-  Membership membership_of(const Partition& partition) const {
-    const bool is_default = partition.key == kDefaultPartition;
-    if (is_default && is_manager) return Membership::Full;
-    const auto rule = std::find_if(partition.members.rbegin(), partition.members.rend(),
-                                   [&](const MemberRule& each) { return is_in(each.ports); });
-    const Membership given = rule == partition.members.rend() ? Membership::None : rule->membership;
-    return is_default ? std::max(given, Membership::Limited) : given;
-  }
 };
 
 constexpr Mgid kIpoibBroadcastMgid = {0xFF, 0x12, 0x40, 0x1B, 0, 0, 0, 0, 0, 0, 0, 0, 0xFF, 0xFF, 0xFF, 0xFF};
@@ -84,12 +75,16 @@ PolicyPlan::Rules::Rules(const Policy& given, Roles given_roles)
   has_partition_levels =
       std::ranges::any_of(partitions, [](const Partition& each) { return each.service_level.has_value(); });
   for (uint32_t index = 0; index < partitions.size(); ++index) {
-    if (index == 0 || !std::ranges::all_of(partitions[index].members, names_only_guids)) {
-      partitions_for_anyone.push_back(index);
-      continue;
+    MemberIndex& members = member_indices.emplace_back();
+    for (int place = 0; place < std::ssize(partitions[index].members); ++place) {
+      const MemberRule& rule = partitions[index].members[place];
+      for (const Guid guid : rule.ports.selector.guids) members.last_naming[guid] = place;
+      if (!names_only_guids(rule)) members.broad.push_back(place);
     }
-    for (const MemberRule& rule : partitions[index].members) {
-      for (const Guid guid : rule.ports.selector.guids) partitions_for_guid.emplace(guid, index);
+    if (index == 0 || !members.broad.empty()) {
+      partitions_for_anyone.push_back(index);
+    } else {
+      for (const auto& named : members.last_naming) partitions_for_guid.emplace(named.first, index);
     }
   }
   for (int index = 0; index < std::ssize(policy.classes); ++index) {
@@ -189,6 +184,23 @@ class PolicyPlanner {
     return indices;
   }
 
+  Membership membership_of(const Candidate& candidate, uint32_t index) const {
+    const Partition& partition = rules().policy.partitions[index];
+    const bool is_default = partition.key == kDefaultPartition;
+    if (is_default && candidate.is_manager) return Membership::Full;
+    const Rules::MemberIndex& members = rules().member_indices[index];
+    int last = -1;
+    for (const Guid guid : {candidate.node.guid, candidate.port_guid}) {
+      if (const auto named = members.last_naming.find(guid); named != members.last_naming.end())
+        last = std::max(last, named->second);
+    }
+    for (auto place = members.broad.rbegin(); place != members.broad.rend() && *place > last; ++place) {
+      if (candidate.is_in(partition.members[*place].ports)) last = *place;
+    }
+    const Membership given = last < 0 ? Membership::None : partition.members[last].membership;
+    return is_default ? std::max(given, Membership::Limited) : given;
+  }
+
   Profile work_out_profile(PortRef endpoint) const {
     const Node& node = fabric().node(endpoint.node);
     Candidate candidate{node, node.port(endpoint.port).guid, endpoint == plan_->own_port_, std::nullopt};
@@ -198,7 +210,7 @@ class PolicyPlanner {
     Profile profile;
     for (const uint32_t index : possible_partitions(candidate)) {
       const Partition& partition = rules().policy.partitions[index];
-      const Membership membership = candidate.membership_of(partition);
+      const Membership membership = membership_of(candidate, index);
       if (membership == Membership::None) continue;
       profile.keys.push_back(membership == Membership::Full ? partition.key | kFullMember : partition.key);
     }

@@ -59,6 +59,7 @@ TEST(PolicyYaml, EachMistakeIsNamedWithItsPlace) {
       {"partitions:\n  a: {full: ALL}", "weft.yaml:2: partitions.a.pkey"},
       {"partitions: {a: {pkey: 0x8000}}", "not a valid P_Key"},
       {"partitions: {a: {pkey: 1}, b: {pkey: 0x8001}}", "partition 'a' already has the key 0x0001"},
+      {"partitions: {a: {pkey: 0010}}", "with 0x if it is hex"},
       {"partitions: {default: {pkey: 1}}", "0x7fff"},
       {"partitions: {a: {pkey: 1, ful: ALL}}", "'full'"},
       {"partitions: {a: {pkey: 1, full: 'role:gpu'}}", "the roles are"},
@@ -119,6 +120,19 @@ TEST(PartitionsConf, CutAnywhereInsideADefinitionIsRefused) {
   }
   EXPECT_THAT([] { from_conf("a=1 : ALL\nb=2 : ALL ;"); },
               ThrowsMessage<Error>(HasSubstr("p.conf:2: 'b' is not a port")));
+}
+
+TEST(PartitionsConf, AnyKindOfMemberMayFollowDefmember) {
+  for (const std::string member : {"ALL", "\"node*\"", "00:02:c9:03:00:78:bf:b1", "SELF=limited"}) {
+    EXPECT_EQ(from_conf("a=1 : defmember = full : " + member + " ;"),
+              from_conf("a=1, defmember=full : " + member + " ;"));
+  }
+  EXPECT_THROW(from_conf("a=1 : defmember=full : SELF : ALL ;"), Error) << "no member is passed over";
+}
+
+TEST(PartitionsConf, ANumberThatOpensmReadsAsOctalIsRefused) {
+  EXPECT_THAT([] { from_conf("\na=0010 : ALL ;"); }, ThrowsMessage<Error>(HasSubstr("p.conf:2: OpenSM reads '0010'")));
+  EXPECT_EQ(from_conf("a=0007, sl=01 : ALL ;"), from_conf("a=0X7, sl=1 : ALL ;"));
 }
 
 TEST(PartitionsConf, TooManyPartitionsAreRefused) {

@@ -5,7 +5,8 @@ import signal
 
 import pytest
 
-from lab import ROOT, WEFT, run
+from control import SMALL, refusal
+from lab import ROOT, WEFT, WEFTD, run
 from stock_tools import PKEY_TABLE, Tapped, hosts_in, lids, pkeys, port_info
 
 DEMO = ROOT / "etc/fabrics/demo.net"
@@ -102,6 +103,17 @@ def test_an_empty_half_written_or_byte_sized_partitions_file(lab):
             refused = daemon.cli("reload", *dry_run, check=False)
             assert refused.returncode == 2 and cause in refused.stderr
         assert groups() == wanted
+
+
+@pytest.mark.parametrize("entry, count, cause", [
+    ("1,", 1_000_001, "1000000 members"),
+    ("1=full,2,", 100_001, "200000 changes"),
+    ("mgid=ff12::1\n", 16_384, "16383 multicast groups"),
+])
+def test_a_runaway_partitions_file(tmp_path, entry, count, cause):
+    (tmp_path / "p.conf").write_text(f"a=1 : {entry * count};")
+    (tmp_path / "weft.yaml").write_text("partitions_file: p.conf")
+    assert cause in refusal(run(*SMALL, WEFTD, "--check-config", "--config", tmp_path / "weft.yaml", check=False))
 
 
 def test_m_keys_guard_the_ports_through_a_change_of_secret_and_a_crash(lab):

@@ -79,6 +79,24 @@ TEST(TrafficClasses, NewSharesRewriteOnlyTheArbitration) {
   EXPECT_EQ(log.sets.size(), log.count(mad::attribute::kVlArbitrationTable));
 }
 
+TEST(TrafficClasses, ARestartRepeatsOnlyTheMappingsThatCostMoreToReadThanToWrite) {
+  for (const bool optimized : {true, false}) {
+    Rig rig("tree2 4", {.traits = {.optimized_sl_to_vl = optimized}});
+    Daemon& daemon = rig.bring_up(with_storage_class());
+    const SetLog log(rig);
+    rig.restart(daemon);
+    rig.settle();
+    const auto fabric = rig.network.fabric();
+    size_t switch_ports = 0;
+    for (const Link& link : fabric->links()) {
+      for (const PortRef end : {link.a, link.b}) switch_ports += fabric->is_switch(end.node) ? 1 : 0;
+    }
+    EXPECT_EQ(log.count(mad::attribute::kSlToVlTable), optimized ? switch_ports : 0);
+    EXPECT_EQ(log.count(mad::attribute::kVlArbitrationTable), 0U);
+    expect_storage_lane(rig, 0.3);
+  }
+}
+
 TEST(TrafficClasses, APortThatMissesNewSharesGetsThemLater) {
   Rig rig("tree2 4");
   Daemon& daemon = rig.bring_up(with_storage_class());
