@@ -50,7 +50,7 @@ Json partitions_json(const sm::PolicyPlan& plan) {
                     {"pkey", sm::pkey_text(partition.key)},
                     {"full", hosts[partition.key | sm::kFullMember]},
                     {"limited", hosts[partition.key]},
-                    {"class", usual != nullptr ? Json(usual->name) : Json()},
+                    {"traffic_class", usual != nullptr ? Json(usual->name) : Json()},
                     {"ipoib", broadcast[partition.key]}});
   }
   return list;
@@ -115,7 +115,8 @@ void show_partition_list(std::ostream& out, const Json& partitions) {
   Table table({"PARTITION", "PKEY", "FULL", "LIMITED", "CLASS", "IPOIB"});
   for (const Json& each : partitions) {
     const Json& ipoib = each["ipoib"];
-    table.add({cell(each["name"]), cell(each["pkey"]), cell(each["full"]), cell(each["limited"]), cell(each["class"]),
+    table.add({cell(each["name"]), cell(each["pkey"]), cell(each["full"]), cell(each["limited"]),
+               cell(each["traffic_class"]),
                ipoib.is_null() ? "-"
                                : fmt::format("MTU {}, {} Gb/s, SL {}", ipoib["mtu"].get<int>(),
                                              ipoib["rate_gbps"].get<double>(), ipoib["sl"].get<int>())});
