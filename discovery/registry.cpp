@@ -36,7 +36,7 @@ std::string path_name(const Entry& entry) { return fmt::format("{} at {}", entry
 struct Registry::Batch {
   std::vector<StoreChange> changes;
   std::vector<std::pair<Done, std::string>> answers;
-  std::string failure;
+  std::string notice, failure;
 };
 
 Registry::Registry(Loop& loop, Directory& directory, const std::filesystem::path& file, uint64_t first_generation,
@@ -44,7 +44,7 @@ Registry::Registry(Loop& loop, Directory& directory, const std::filesystem::path
     : loop_(loop),
       directory_(directory),
       changed_(std::move(changed)),
-      store_(file),
+      store_(file, [this] { return everything(); }),
       host_generation_(first_generation) {
   apply(store_.load(problem_));
   if (!problem_.empty()) loop_.warn("store", problem_);
@@ -193,7 +193,7 @@ void Registry::write_next_batch() {
     try {
       std::string message;
       StoreChange change = request.plan(message);
-      if (!change.touches_entries() && !change.touches_hosts()) {
+      if (change.empty()) {
         request.done({wire::Status::Success, message});
         continue;
       }
@@ -208,7 +208,7 @@ void Registry::write_next_batch() {
   if (!writing_) return;
   auto commit = [this, batch] {
     try {
-      store_.commit(batch->changes);
+      batch->notice = store_.commit(batch->changes);
     } catch (const Error& error) {
       batch->failure = error.what();
     }
@@ -217,6 +217,7 @@ void Registry::write_next_batch() {
 }
 
 void Registry::finish(const Batch& batch) {
+  if (!batch.notice.empty()) loop_.warn("store", batch.notice);
   problem_ = batch.failure;
   if (problem_.empty()) {
     for (const StoreChange& change : batch.changes) apply(change);
@@ -230,6 +231,14 @@ void Registry::finish(const Batch& batch) {
   }
   writing_ = false;
   write_next_batch();
+}
+
+/// The disk's thread calls this during a commit, which is safe because the tables change only after one.
+StoreChange Registry::everything() const {
+  StoreChange all;
+  for (const auto& [key, entry] : entries_) all.entries.push_back(*entry);
+  for (const auto& [key, host] : hosts_) all.hosts.push_back(host.record);
+  return all;
 }
 
 void Registry::apply(const StoreChange& change) {

@@ -68,6 +68,7 @@ class Registry {
   void enqueue(Request request);
   void write_next_batch();
   void finish(const Batch& batch);
+  StoreChange everything() const;
   void apply(const StoreChange& change);
 
   Loop& loop_;

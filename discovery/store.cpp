@@ -10,6 +10,7 @@
 namespace weft::discovery {
 namespace {
 
+constexpr int kStoreApplicationId = 0x5766744E;  // "WftN"
 constexpr const char* kStoreSchema = R"(
   CREATE TABLE entries (
     nqn TEXT NOT NULL, transport INTEGER NOT NULL, address TEXT NOT NULL, port INTEGER NOT NULL,
@@ -138,14 +139,30 @@ void write_hosts(SQLite::Database& database, const std::vector<HostRecord>& host
   }
 }
 
-bool means_damage(const SQLite::Exception& error) {
-  const int code = error.getErrorCode();
-  return code == SQLITE_CORRUPT || code == SQLITE_NOTADB || code == SQLITE_ERROR;  // The last: a table is missing.
+void write_change(SQLite::Database& database, const StoreChange& change) {
+  delete_rows(database, "entries", change.removed_entries);
+  delete_rows(database, "hosts", change.removed_hosts);
+  write_entries(database, change.entries);
+  write_hosts(database, change.hosts);
+}
+
+/// The last three are what our fixed statements get when the stored schema is not ours.
+void throw_if_damage(const SQLite::Exception& error) {
+  for (const int code : {SQLITE_CORRUPT, SQLITE_NOTADB, SQLITE_ERROR, SQLITE_CONSTRAINT, SQLITE_MISMATCH}) {
+    if (error.getErrorCode() == code) throw DamagedStore(plain_text(error.what()));
+  }
+}
+
+bool has_moved(const SQLite::Database& database) {
+  int moved = 0;
+  sqlite3_file_control(database.getHandle(), "main", SQLITE_FCNTL_HAS_MOVED, &moved);
+  return moved != 0;
 }
 
 }  // namespace
 
-Store::Store(std::filesystem::path file) : file_(std::move(file)) {}
+Store::Store(std::filesystem::path file, std::function<StoreChange()> committed)
+    : file_(std::move(file)), committed_(std::move(committed)) {}
 
 Store::~Store() = default;
 
@@ -153,19 +170,19 @@ StoreChange Store::load(std::string& trouble) {
   try {
     if (!std::filesystem::exists(file_)) return {};  // The first change makes it.
     try {
-      return open_and_read();
+      StoreChange all = open_and_read();
+      loaded_ = true;
+      return all;
     } catch (const DamagedStore& damage) {
-      trouble = fmt::format("{} is damaged ({}) and was set aside as {}; add or register its entries again",
-                            file_.string(), damage.what(), set_aside().string());
-      return open_and_read();
+      trouble = set_aside(damage) + "; add or register its entries again";
     }
   } catch (const Error&) {
     throw;
   } catch (const std::exception& error) {
     trouble =
         fmt::format("cannot open {}: {}; registrations are refused until that is mended", file_.string(), error.what());
-    return {};
   }
+  return {};
 }
 
 StoreChange Store::open_and_read() try {
@@ -175,55 +192,75 @@ StoreChange Store::open_and_read() try {
   const auto writable = [&] { return sqlite3_db_readonly(database->getHandle(), "main") == 0; };
   const bool opened_writable = writable();
   const int format = database->execAndGet("PRAGMA user_version").getInt();
-  if (format > kFormat) {
+  const int application = database->execAndGet("PRAGMA application_id").getInt();
+  const bool blank = application == 0 && database->execAndGet("SELECT count(*) FROM sqlite_schema").getInt() == 0;
+  if (!blank && (application != kStoreApplicationId || format < 1)) throw DamagedStore("it is some other database");
+  if (!blank && format > kFormat) {
     throw Error(fmt::format("{} has format {}, but this version of Weft reads up to {}; upgrade, or move the file away",
                             file_.string(), format, kFormat));
   }
-  if (format < 0 || writable() != opened_writable) throw DamagedStore("its header is garbled");
+  if (writable() != opened_writable) throw DamagedStore("its header is garbled");
   const std::string verdict = database->execAndGet("PRAGMA quick_check(1)").getString();
   if (verdict != "ok") throw DamagedStore(plain_text(verdict));
   database->exec("PRAGMA synchronous = EXTRA");
-  if (format == 0) database->exec(fmt::format("BEGIN; {} PRAGMA user_version = {}; COMMIT", kStoreSchema, kFormat));
+  if (blank) {
+    database->exec(fmt::format("BEGIN; {} PRAGMA application_id = {}; PRAGMA user_version = {}; COMMIT", kStoreSchema,
+                               kStoreApplicationId, kFormat));
+  }
   StoreChange all = read_tables(*database);
   database_ = std::move(database);
   return all;
 } catch (const SQLite::Exception& error) {
-  if (means_damage(error)) throw DamagedStore(plain_text(error.what()));
+  throw_if_damage(error);
   throw;
 }
 
-std::filesystem::path Store::set_aside() {
-  std::filesystem::path aside;
-  for (int n = 1; aside.empty() || std::filesystem::exists(aside); ++n) {
-    aside = fmt::format("{}.damaged-{}", file_.string(), n);
-  }
+std::string Store::set_aside(const std::exception& damage) {
+  database_.reset();
+  std::string aside = file_.string() + ".damaged";
+  for (int copy = 2; std::filesystem::exists(aside); ++copy) aside = fmt::format("{}.damaged-{}", file_.string(), copy);
   std::filesystem::rename(file_, aside);
   std::error_code absent;
-  std::filesystem::rename(file_.string() + "-journal", aside.string() + "-journal", absent);
-  return aside;
+  std::filesystem::rename(file_.string() + "-journal", aside + "-journal", absent);
+  return fmt::format("{} is damaged ({}) and was set aside as {}", file_.string(), damage.what(), aside);
 }
 
-void Store::commit(const std::vector<StoreChange>& changes) {
-  try {
-    if (!database_) {
-      // The disk may have been mended since the start. Rows found only now would be missing from memory.
-      const StoreChange found = open_and_read();
-      if (found.touches_entries() || found.touches_hosts()) {
-        database_.reset();
-        throw Error("it could not be read at the start; restart weftd");
-      }
-    }
-    SQLite::Transaction transaction(*database_);
-    for (const StoreChange& change : changes) {
-      delete_rows(*database_, "entries", change.removed_entries);
-      delete_rows(*database_, "hosts", change.removed_hosts);
-      write_entries(*database_, change.entries);
-      write_hosts(*database_, change.hosts);
-    }
-    transaction.commit();
-  } catch (const std::exception& error) {
-    throw Error(fmt::format("cannot write {}: {}", file_.string(), error.what()));
+void Store::reopen() {
+  if (open_and_read().empty()) {
+    loaded_ = lacks_commits_ = true;
+  } else if (!loaded_) {
+    throw Error("it could not be read at the start; restart weftd");
   }
+}
+
+void Store::write(const std::vector<StoreChange>& changes) try {
+  if (database_ && has_moved(*database_)) {
+    database_.reset();
+    lacks_commits_ = true;
+  }
+  if (!database_) reopen();
+  SQLite::Transaction transaction(*database_);
+  if (lacks_commits_) write_change(*database_, committed_());
+  for (const StoreChange& change : changes) write_change(*database_, change);
+  transaction.commit();
+  lacks_commits_ = false;
+} catch (const SQLite::Exception& error) {
+  throw_if_damage(error);
+  throw;
+}
+
+std::string Store::commit(const std::vector<StoreChange>& changes) try {
+  try {
+    write(changes);
+    return "";
+  } catch (const DamagedStore& damage) {
+    const std::string notice = set_aside(damage);
+    write(changes);
+    return notice + "; it has been written anew";
+  }
+} catch (const std::exception& error) {
+  database_.reset();  // One that was opened for reading only would stay so.
+  throw Error(fmt::format("cannot write {}: {}", file_.string(), error.what()));
 }
 
 }  // namespace weft::discovery

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
@@ -20,6 +21,7 @@ struct StoreChange {
   std::vector<Entry::Key> removed_hosts;
   std::vector<HostRecord> hosts;
 
+  bool empty() const { return !touches_entries() && !touches_hosts(); }
   bool touches_entries() const { return !removed_entries.empty() || !entries.empty(); }
   bool touches_hosts() const { return !removed_hosts.empty() || !hosts.empty(); }
 };
@@ -29,22 +31,29 @@ class Store {
  public:
   static constexpr int kFormat = 1;
 
-  /// With an empty path, nothing outlives the object.
-  explicit Store(std::filesystem::path file);
+  /// With an empty path, nothing outlives the object. `committed` gives all that has been loaded or committed; a
+  /// commit calls it to write the file anew if that has been damaged or removed.
+  Store(std::filesystem::path file, std::function<StoreChange()> committed);
   ~Store();
 
   /// Gives all that is stored. A damaged file is set aside, and one that cannot be opened is left alone: `trouble`
   /// then says so. Throws Error only for a newer format.
   StoreChange load(std::string& trouble);
-  /// Returns once all of the changes are on disk. Throws Error, with none of them made.
-  void commit(const std::vector<StoreChange>& changes);
+  /// Returns once all of the changes are on disk. Throws Error, with none of them made. Gives a notice if it
+  /// set a damaged file aside.
+  std::string commit(const std::vector<StoreChange>& changes);
 
  private:
   StoreChange open_and_read();
-  std::filesystem::path set_aside();
+  void reopen();
+  void write(const std::vector<StoreChange>& changes);
+  std::string set_aside(const std::exception& damage);
 
   std::filesystem::path file_;
   std::unique_ptr<SQLite::Database> database_;
+  std::function<StoreChange()> committed_;
+  bool loaded_ = false;         // The owner has all that the file held.
+  bool lacks_commits_ = false;  // The file is not the one that they went to.
 };
 
 }  // namespace weft::discovery

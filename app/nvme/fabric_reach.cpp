@@ -103,9 +103,13 @@ class FabricReach::Moment : public discovery::Reachability {
     in_view_ = !own || fabric_.is_switch(own.node) || fabric_.port(own).peer;
     facts_.reserve(memory_->seen.size());
     plan_ = snapshot_->policy;
-    if (!plan_ && in_view_ && snapshot_->self.state == sm::ManagerState::Standby) {
+    // A standby has no plan of its own, and neither has a new master until its first pass ends.
+    const sm::ManagerState state = snapshot_->self.state;
+    if (!plan_ && in_view_ && (state == sm::ManagerState::Standby || state == sm::ManagerState::Master)) {
       const auto master = std::ranges::find(snapshot_->managers, sm::ManagerState::Master, &sm::PeerManager::state);
-      const PortRef masters = master == snapshot_->managers.end() ? PortRef() : fabric_.find_port(master->guid);
+      const PortRef masters = state == sm::ManagerState::Standby && master != snapshot_->managers.end()
+                                  ? fabric_.find_port(master->guid)
+                                  : PortRef();
       plan_ = sm::plan_policy(*policy_, snapshot_->routing.roles, snapshot_->fabric, masters ? masters : own, nullptr,
                               nullptr);
     }

@@ -124,7 +124,7 @@ void add_telemetry_commands(Commands& commands) {
   commands.push_back({"top",
                       "Show the busiest links and where congestion starts, live",
                       Source::Daemon,
-                      {{"-n,--count", "N", "How many to show in each list (8)"},
+                      {{"-n,--limit", "N", "How many to show in each list (8)"},
                        {"--once", "", "Print once, as when the output is not a terminal"}},
                       run_top});
   commands.push_back({"counters",

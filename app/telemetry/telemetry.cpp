@@ -90,7 +90,7 @@ class Telemetry final : public Feature {
       });
     });
     api.get("/v1/top", [this, &api](const ApiCall& call) {
-      const size_t count = call.arguments().integer("count", 8, 1, 10'000);
+      const size_t count = call.arguments().integer("limit", 8, 1, 10'000);
       with_rates(call, [count, &api](const exporter::Sample& sample) {
         return top_json(sample, api.snapshot()->tables, count);
       });

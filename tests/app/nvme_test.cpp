@@ -3,9 +3,11 @@
 
 #include <fstream>
 
+#include "app/nvme/fabric_reach.h"
 #include "app/nvme/nvme.h"
 #include "app/nvme/nvme_config.h"
 #include "app/nvme/nvmetcli_file.h"
+#include "fabric/generate.h"
 #include "fabric/text_file.h"
 #include "support/paths.h"
 
@@ -136,6 +138,22 @@ TEST(Nvmetcli, NamesWhatIsWrongWithAFile) {
     const std::string message = complaint([&] { parse_nvmetcli(mistake.first, "t.json"); });
     EXPECT_THAT(message, HasSubstr(mistake.second));
     EXPECT_THAT(message, ::testing::Not(HasSubstr(kKey.substr(10, 8))));
+  }
+}
+
+TEST(FabricReach, PartitionsHoldWhileAStandbyBecomesMaster) {
+  sm::Settings settings;
+  settings.policy.partitions = {{.name = "default"}};  // Whose members are then all limited.
+  const auto fabric = std::make_shared<const Fabric>(generate("tree2 4"));
+  const auto guid_of_host = [&](NodeIndex from_end) {
+    return raw(fabric->port({fabric->node_count() - from_end, PortNumber{1}}).guid);
+  };
+  for (const auto state : {sm::ManagerState::Standby, sm::ManagerState::Master, sm::ManagerState::NotActive}) {
+    FabricReach reach;
+    reach.configure(settings);
+    const auto unplanned = std::make_shared<sm::Snapshot>(sm::Snapshot{.fabric = fabric, .self = {.state = state}});
+    EXPECT_EQ(reach.of(unplanned)->path(guid_of_host(1), guid_of_host(2), 0).barred,
+              state != sm::ManagerState::NotActive);
   }
 }
 

@@ -164,12 +164,18 @@ TEST_F(DiscoveryStore, ReadsFormatOne) {
 }
 
 TEST_F(DiscoveryStore, ANewerFormatIsRefused) {
-  SQLite::Database(file, SQLite::OPEN_READWRITE | SQLite::OPEN_CREATE).exec("PRAGMA user_version = 2");
+  Rig({}, file).service->add({path_to("a")});
+  SQLite::Database(file, SQLite::OPEN_READWRITE).exec("PRAGMA user_version = 2");
   EXPECT_THAT(error_of([&] { Rig rig({}, file); }), HasSubstr("has format 2"));
 }
 
+TEST_F(DiscoveryStore, SomeOtherDatabaseIsSetAside) {
+  SQLite::Database(file, SQLite::OPEN_READWRITE | SQLite::OPEN_CREATE).exec("CREATE TABLE theirs (a)");
+  EXPECT_THAT(Rig({}, file).service->status().store_problem, HasSubstr("some other database"));
+}
+
 TEST_F(DiscoveryStore, ADamagedFileIsSetAsideEachTime) {
-  for (const char* aside : {"nvme.db.damaged-1", "nvme.db.damaged-2"}) {
+  for (const char* aside : {"nvme.db.damaged", "nvme.db.damaged-2"}) {
     std::ofstream(file) << std::string(5000, 'x');
     Rig rig({}, file);
     EXPECT_THAT(rig.service->status().store_problem, HasSubstr(aside));
@@ -191,6 +197,26 @@ TEST_F(DiscoveryStore, DamageThatSqliteOverlooksIsFoundToo) {
     Rig rig({}, file);
     EXPECT_THAT(rig.service->status().store_problem, HasSubstr("set aside")) << at;
     rig.service->add({path_to("a")});
+  }
+}
+
+TEST_F(DiscoveryStore, AFileThatIsRemovedOrDamagedInUseIsWrittenAnew) {
+  const std::vector<std::function<void()>> mishaps{[&] { std::filesystem::remove(file); },
+                                                   [&] { std::filesystem::resize_file(file, 0); },
+                                                   [&] { std::ofstream(file) << std::string(5000, 'x'); }};
+  for (const auto& mishap : mishaps) {
+    std::filesystem::remove(file);
+    {
+      Rig rig({}, file);
+      TestHost host = rig.host();
+      register_host(host, "host");
+      rig.service->add({path_to("a")});
+      mishap();
+      rig.service->add({path_to("b")});
+    }
+    Rig rig({}, file);
+    EXPECT_EQ(rig.stats().registered_hosts, 1U);
+    EXPECT_THAT(rig.host().paths(), ElementsAre("a@192.0.2.1", "b@192.0.2.1"));
   }
 }
 

@@ -68,7 +68,7 @@ void add_api_targets(Targets& targets) {
                                        "GET /v1/partitions?partition=default&node=storage1",
                                        "GET /v1/multicast",
                                        "GET /v1/doctor?all=1",
-                                       "GET /v1/top?count=2",
+                                       "GET /v1/top?limit=2",
                                        "GET /v1/counters?node=leaf1",
                                        "GET /v1/map",
                                        "GET /v1/nvme/explain?host=nqn.2026-01.org.example:h",

@@ -53,7 +53,7 @@ void use_events(const std::filesystem::path& file) {
 
 void use_nvme_store(const std::filesystem::path& file) {
   std::string trouble;
-  discovery::Store(file).load(trouble);
+  discovery::Store(file, [] { return discovery::StoreChange(); }).load(trouble);
 }
 
 /// Lines of a section, a key and a value, between tabs.

@@ -1,6 +1,7 @@
 """The discovery controller as a part of weftd: the fabric, commands, reloads, metrics and the store."""
 import itertools
 import json
+import os
 import random
 import resource
 import socket
@@ -241,6 +242,21 @@ def test_a_full_disk_refuses_registrations_under_an_alarm_and_loses_none(lab):
     daemon.start()
     daemon.wait_for(daemon.status)
     assert acknowledged and registered(daemon) == acknowledged | {host.nqn}
+
+
+def test_a_read_only_store_is_served_and_takes_changes_once_it_is_mended(lab):
+    daemon, path = start(lab), ("-t", "tcp", "-a", "192.0.2.7")
+    daemon.cli("nvme", "add", "old", *path)
+    daemon.stop()
+    (daemon.state_dir / "nvme.db").chmod(0o400)
+    if os.geteuid() == 0:
+        daemon.command = ["setpriv", "--bounding-set=-dac_override", *daemon.command]
+    daemon.start()
+    daemon.wait_for(daemon.status)
+    assert "cannot write" in daemon.cli("nvme", "add", "new", *path, check=False).stderr
+    (daemon.state_dir / "nvme.db").chmod(0o600)
+    daemon.cli("nvme", "add", "new", *path)
+    assert [each["nqn"] for each in daemon.json("nvme", "subsystems")["subsystems"]] == ["new", f"{N}:flash", "old"]
 
 
 def test_the_avahi_file_announces_the_default_controller():

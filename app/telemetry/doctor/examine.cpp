@@ -103,7 +103,7 @@ Finding check_managers(const sm::Snapshot& snapshot, const sm::Status& status) {
 }
 
 Finding check_routes(const sm::Snapshot& snapshot) {
-  Finding finding{Gravity::Critical, "unsound_routes", "The routes in force do not pass verification",
+  Finding finding{Gravity::Critical, "unsafe_routes", "The routes in force do not pass verification",
                   "`weft verify` gives the details, and `weft rebalance` plans afresh."};
   if (!snapshot.routes || snapshot.routes->verdict.passed()) return finding;
   const routing::Verdict& verdict = snapshot.routes->verdict;
@@ -152,7 +152,7 @@ Finding check_alarms(const sm::Status& status, const Findings& others) {
   const std::map<std::string_view, std::string_view> explained_by{
       {"duplicate_guid", "duplicate_guid"},  {"engine_fallback", "engine_fallback"},
       {"foreign_master", "foreign_manager"}, {"two_masters", "foreign_manager"},
-      {"silent_nodes", "silent_node"},       {"unsafe_routes", "unsound_routes"}};
+      {"silent_nodes", "silent_node"},       {"unsafe_routes", "unsafe_routes"}};
   Finding finding{Gravity::Notice, "alarm"};
   for (const sm::Alarm& alarm : status.alarms) {
     const auto kind = explained_by.find(alarm.kind);
