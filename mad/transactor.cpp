@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "mad/plausibility.h"
 #include "mad/window.h"
 
 namespace weft::mad {
@@ -75,6 +76,7 @@ class Transactor::Engine {
   static constexpr uint32_t kSlots = 1024;
   static constexpr uint32_t kAttempts = 16;
   static constexpr size_t kPayloadOffset = 64;
+  static constexpr int kMostDoubts = 3;
 
   struct Work {
     std::shared_ptr<Batch::State> batch;
@@ -103,6 +105,9 @@ class Transactor::Engine {
     int attempt = 0;
     TimePoint first_sent;
     TimePoint deadline;
+    int doubts = 0;  // The attempts that were spent on implausible answers.
+    uint32_t doubted_id = 0;
+    Attribute doubted{};
   };
 
   static uint32_t transaction_id(const Flight& flight, uint32_t slot) {
@@ -237,19 +242,36 @@ class Transactor::Engine {
       return;
     }
     if ((code & status::kBusy) != 0) return;  // The deadline sends it again, after a rest.
+    if (code == 0 && doubt(slot, static_cast<uint32_t>(header.transaction), bytes.subspan(kPayloadOffset))) return;
     // Only a retry that is answered shows loss. A dead node says nothing about how much the live ones can take.
     Window& window = lanes_[raw(flight.batch->priority)].window;
-    const bool lost = static_cast<uint32_t>(header.transaction) / kSlots % kAttempts != 0;
+    const bool lost = flight.doubts == 0 && static_cast<uint32_t>(header.transaction) / kSlots % kAttempts != 0;
     lost ? window.note_loss(flight.first_sent, loop.now()) : window.note_reply();
     stats.refusals += code != 0 ? 1 : 0;
     finish(slot,
            {code == 0 ? Outcome::Answered : Outcome::Refused, code, flight.attempt > 0, bytes.subspan(kPayloadOffset)});
   }
 
+  /// True if the answer is set aside and another will come.
+  bool doubt(uint32_t slot, uint32_t id, std::span<const uint8_t> answer) {
+    Flight& flight = flights_[slot];
+    if (is_plausible(flight.request, answer)) return false;
+    if (flight.doubts > 0 && id == flight.doubted_id) return true;  // A copy confirms nothing.
+    const bool confirmed = flight.doubts > 0 && std::ranges::equal(flight.doubted, answer.first(sizeof(Attribute)));
+    if (confirmed || flight.doubts == kMostDoubts) return false;
+    std::copy_n(answer.begin(), sizeof(Attribute), flight.doubted.begin());
+    flight.doubted_id = id;
+    ++flight.doubts;
+    ++flight.attempt;
+    ++stats.stray_replies;
+    transmit(slot, loop.now());
+    return true;
+  }
+
   void try_again(uint32_t slot) {
     Flight& flight = flights_[slot];
     const int retries = flight.request.retries < 0 ? settings_.retries : flight.request.retries;
-    if (flight.attempt < retries) {
+    if (flight.attempt - flight.doubts < retries) {
       ++flight.attempt;
       ++stats.retries;
       transmit(slot, loop.now());

@@ -3,6 +3,7 @@
 // Turns requests into packets and packets into replies. Requests wait as generators, one queue for each
 // destination, and are made only when they can be sent. Destinations take turns, so that no switch's small VL15
 // buffer gets a burst. The window grows while replies come and halves when a packet is shown to have been lost.
+// An answer that makes no sense is asked for again, and believed if it comes twice.
 
 #include <coroutine>
 #include <functional>
@@ -33,7 +34,8 @@ struct Request {
   DirectedPath path;  ///< For Class::Directed.
   Lid lid = kNoLid;   ///< For the other classes.
   uint64_t m_key = 0;
-  uint16_t pkey_index = 0;  ///< For the classes of QP1.
+  uint16_t pkey_index = 0;   ///< For the classes of QP1.
+  uint8_t port_count = 254;  ///< The destination's. A table that names a higher port is asked for again.
   Attribute data{};
   int retries = -1;  ///< -1 is the transactor's setting.
   std::function<void(const Reply&)> on_reply;

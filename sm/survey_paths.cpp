@@ -103,6 +103,7 @@ bool Survey::reach(const SurveyedNode& node, PortNumber number, mad::Request& re
   if (!path) return false;
   request.management_class = mad::Class::Directed;
   request.path = *path;
+  request.port_count = static_cast<uint8_t>(node.model.port_count());
   request.m_key = node.port(node.endpoint_of(number)).m_key;
   return true;
 }

@@ -1,11 +1,9 @@
-// A whole manager on the simulator: bring-up projected to slow links and switches, and memory over 100,000 events.
+// A whole manager on the simulator: bring-up projected to slow links and switches.
 
 #include <benchmark/benchmark.h>
-#include <malloc.h>
 #include <spdlog/spdlog.h>
 
 #include "fabric/generate.h"
-#include "fabric/seeded_draws.h"
 #include "sim/network.h"
 #include "sim/virtual_loop.h"
 #include "sm/manager.h"
@@ -48,33 +46,6 @@ BENCHMARK(projected_bring_up)
     ->Args({200, 1000})
     ->Iterations(1)
     ->Unit(benchmark::kSecond);
-
-/// Cables of every kind are pulled and put back, up to three at a time.
-void memory_over_many_events(benchmark::State& state) {
-  constexpr int kEvents = 100000;
-  const Fabric fabric = generate("tree3 4");
-  const std::vector<Link> cables = fabric.links();
-  while (state.KeepRunning()) {
-    Subnet subnet(fabric, {});
-    SeededDraws draws(1);
-    std::array<PortKey, 3> pulled{};
-    for (int event = 1; event <= kEvents; ++event) {
-      PortKey& cable = pulled[draws.below(pulled.size())];
-      if (cable == PortKey{}) {
-        cable = fabric.key(cables[draws.below(static_cast<uint32_t>(cables.size()))].a);
-        subnet.network.unplug(cable);
-      } else {
-        subnet.network.plug(std::exchange(cable, {}));
-      }
-      subnet.loop.run_for(std::chrono::seconds(1));
-      if (event == kEvents / 10 || event == kEvents / 2 || event == kEvents) {
-        state.counters["heap_kb_at_" + std::to_string(event)] = static_cast<double>(mallinfo2().uordblks) / 1024;
-      }
-    }
-    state.counters["events_told"] = static_cast<double>(subnet.events);
-  }
-}
-BENCHMARK(memory_over_many_events)->Iterations(1)->Unit(benchmark::kSecond);
 
 }  // namespace
 }  // namespace weft

@@ -24,6 +24,7 @@ class Trial {
   Trial(uint32_t seed, Detail detail)
       : verbose_(detail != Detail::None),
         calm_(seed % 4 == 0),
+        garbled_(seed % 10 == 5),
         draws_(seed),
         shape_(kShapes[draws_.below(kShapes.size())]),
         cabling_(generate(shape_, 0, seed)),
@@ -125,6 +126,8 @@ class Trial {
   /// Two tenants that must not meet. A third partition, which has the first tenant's hosts, comes and goes.
   void configure() {
     std::string yaml = fmt::format("routing: {{engine: {}}}\n", engine_);
+    // Any bytes make a P_Key or multicast table, so garbled ones are believed until the audit.
+    if (garbled_) yaml += "manager: {audit_interval: 60s}\n";
     if (keyed_) yaml += "keys: {secret_file: secret}\n";
     yaml += "partitions:\n  default: {limited: [ALL], ipoib: false}\n";
     for (const sm::PKey tenant : kTenants) {
@@ -153,7 +156,7 @@ class Trial {
     const double loss = chance(40) ? 0 : draws_.below(101) / 1000.0;
     const uint32_t oddities = draws_.below(4);
     say(fmt::format("loss {}, oddities {}%", loss, oddities));
-    rig_.network.set_faults({.loss = loss, .nonsense = oddities / 100.0});
+    rig_.network.set_faults({.loss = loss, .nonsense = oddities / 100.0, .garbage = garbled_ ? 0.02 : 0});
     rig_.network.set_filter([this, oddities](sim::Transit& transit) {
       if (!transit.is_reply()) return sim::Verdict::Pass;
       if (chance(oddities)) transit.delay += milliseconds(draws_.below(500));
@@ -331,6 +334,7 @@ class Trial {
 
   const bool verbose_;
   const bool calm_;
+  const bool garbled_;  // Some replies have a sound header and random contents.
   SeededDraws draws_;
   const char* shape_;
   const Fabric cabling_;

@@ -110,6 +110,39 @@ TEST_F(Transactions, DestinationsTakeTurnsAndNoneGetsMoreThanItsCap) {
   EXPECT_EQ(results.size(), 300);
 }
 
+TEST_F(Transactions, AnAnswerThatMakesNoSenseIsAskedForAgain) {
+  transactor.configure({.retries = 0});
+  ask(batch, 1);
+  Smp garbled = HandWire::reply_to(wire.take());
+  garbled.data.fill(0xA5);
+  wire.hand(garbled);
+  wire.hand(garbled);
+  EXPECT_TRUE(results.empty()) << "a copy of the packet confirms nothing";
+  ASSERT_EQ(wire.waiting.size(), 1);
+  answer_next(1);
+  ASSERT_EQ(results.size(), 1);
+  EXPECT_EQ(results[0].first_byte, 42);
+}
+
+TEST_F(Transactions, AnOddDeviceIsBelievedAndDoesNotShrinkTheWindow) {
+  const auto answers_needed = [this](bool wavers) {
+    const size_t before = results.size();
+    ask(batch, 1);
+    uint8_t answers = 0;
+    for (; results.size() == before; ++answers) {
+      Smp odd = HandWire::reply_to(wire.take());
+      odd.data.back() = wavers ? answers + 1 : 1;
+      wire.hand(odd);
+    }
+    EXPECT_EQ(results.back().outcome, Outcome::Answered);
+    return answers;
+  };
+  const int window = transactor.stats().window;
+  EXPECT_EQ(answers_needed(false), 2);
+  EXPECT_EQ(answers_needed(true), 4);
+  EXPECT_GE(transactor.stats().window, window);
+}
+
 TEST_F(Transactions, RequestsAreMadeOnlyWhenTheyCanBeSent) {
   int made = 0;
   batch.add_each(Guid{1}, [&](Request& next) {
