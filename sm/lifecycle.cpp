@@ -107,7 +107,7 @@ void Lifecycle::enter(ManagerState state, const std::string& why) {
   waiting_since_.reset();
   rival_since_.reset();
   context.may_write = true;
-  std::erase_if(context.alarms, [](const auto& alarm) { return alarm.first != "storage"; });
+  std::erase_if(context.alarms, [](const auto& alarm) { return alarm.first != "store_failing"; });
   context.survey.quiet = true;
   context.survey.overwritten = false;
   election.state = state;

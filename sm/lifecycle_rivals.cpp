@@ -32,7 +32,7 @@ mad::Task Lifecycle::watch_managers() {
   for (;;) {
     co_await mad::sleep_for(context.loop, kPollInterval);
     const std::string& failure = context.ledger.failure();
-    context.alarm("storage",
+    context.alarm("store_failing",
                   failure.empty() ? "" : "repairs go on, but new ports wait for their LIDs to be stored: " + failure);
     if (election.state == ManagerState::Discovering) continue;
     if (master) co_await watch_own_link();

@@ -17,7 +17,8 @@ namespace {
 using FlatSettings = std::map<std::string, ConfigNode::Setting>;
 
 bool needs_restart(const std::string& key) {
-  return key == "port" || key == "gsi_port" || key == "metrics" || key == "web" || key == "control.group";
+  return key == "port" || key == "gsi_port" || key == "metrics" || key == "web" || key == "control.group" ||
+         key.starts_with("web_names");
 }
 
 /// Lists the differences, and puts back into `next` those that cannot take effect, so that they are listed until they

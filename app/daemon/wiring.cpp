@@ -109,7 +109,7 @@ std::vector<sm::Alarm> Daemon::own_alarms() const {
   for (const auto& feature : features_) std::ranges::move(feature->alarms(), std::back_inserter(alarms));
   // The manager raises it when the ledger fails, but a repair alone writes only events.
   if (const std::string failure = history_.failure(); !failure.empty() && (!ledger_ || ledger_->failure().empty())) {
-    alarms.push_back({"storage", "repairs go on, and events are kept in memory: " + failure});
+    alarms.push_back({"store_failing", "repairs go on, and events are kept in memory: " + failure});
   }
   if (const std::string& failure = reloader_.failure(); !failure.empty()) {
     alarms.push_back({"reload_refused", "The last reload was refused: " + failure});

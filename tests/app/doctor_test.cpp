@@ -149,7 +149,7 @@ TEST(Doctor, RanksWhatTheManagerKnowsAndRepeatsNoAlarm) {
       {.guid = Guid{9}, .name = "edge", .priority = 14, .state = sm::ManagerState::Master, .on_switch = true},
       {.guid = Guid{10}, .name = "our standby", .state = sm::ManagerState::Standby}};
   const sm::Status status{.state = sm::ManagerState::Standby,
-                          .alarms = {{"foreign_master", "x"}, {"storage", "The disk is full."}}};
+                          .alarms = {{"foreign_master", "x"}, {"store_failing", "The disk is full."}}};
   const Findings findings = examine({snapshot, &status});
   Told kinds;
   for (const Finding& finding : findings) kinds.insert(kinds.end(), finding.sites.size(), finding.kind);

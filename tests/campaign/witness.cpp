@@ -51,7 +51,7 @@ void Witness::note_reboot(Guid node) {
 
 void Witness::hear_event(const std::string& kind, const std::string& words) {
   disruption_announced_ |= kind == "disruptive_update";
-  if (kind == "reload_refused" || kind == "store_damaged" || kind == "storage") accuse(kind + words);
+  if (kind == "reload_refused" || kind == "store_damaged" || kind == "store_failing") accuse(kind + words);
 }
 
 void Witness::accuse(const std::string& what) {

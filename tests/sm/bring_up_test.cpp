@@ -305,7 +305,7 @@ TEST(Lids, AFullDiskHoldsBackNewHostsButNoRepair) {
   rig.network.plug(rig.port("node00005"));
   rig.network.unplug(rig.port("leaf001", 3));
   rig.loop.run_for(5s);
-  EXPECT_NE(daemon.alarm("storage").find("the disk is full"), std::string::npos);
+  EXPECT_NE(daemon.alarm("store_failing").find("the disk is full"), std::string::npos);
   EXPECT_EQ(rig.lid(rig.port("node00005")), kNoLid);
   for (const char* host : {"node00002", "node00003"}) {
     EXPECT_EQ(rig.network.deliver({daemon.port, rig.lid(rig.port(host))}).loss, sim::Loss::None);
@@ -313,7 +313,7 @@ TEST(Lids, AFullDiskHoldsBackNewHostsButNoRepair) {
   daemon.store->full = false;
   rig.loop.run_for(5s);
   EXPECT_EQ(rig.fault(), "");
-  EXPECT_EQ(daemon.alarm("storage"), "");
+  EXPECT_EQ(daemon.alarm("store_failing"), "");
 }
 
 }  // namespace

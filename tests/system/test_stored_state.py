@@ -81,11 +81,11 @@ def test_repairs_go_on_under_an_alarm_while_the_disk_fails(lab, fabric, set_disk
     fabric.cli("sim", "unplug", f"{hop['node']}:{hop['port']}")
     daemon.wait_for(lambda: daemon.status()["work"]["repairs"] > 0, "the repair")
     assert up(daemon).json("path", "node00000", "node00007")["reachable"]
-    daemon.wait_for(lambda: "storage" in alarms(daemon), "the alarm")
+    daemon.wait_for(lambda: "store_failing" in alarms(daemon), "the alarm")
     refused = daemon.cli("drain", "leaf002:3", check=False)
     assert refused.returncode == 2 and "not stored" in refused.stderr
     set_disk(daemon, True)
-    daemon.wait_for(lambda: "storage" not in alarms(daemon), "the alarm to clear")
+    daemon.wait_for(lambda: "store_failing" not in alarms(daemon), "the alarm to clear")
     daemon.stop()
     daemon.start()
     assert len(up(daemon).status()["drained"]) == 2

@@ -238,7 +238,7 @@ TEST(FullDisk, RepairsGoOnUnderAnAlarmAndNothingUnstoredIsPromised) {
   rig.network.unplug(rig.port("spine", 1));
   rig.loop.run_for(std::chrono::seconds(2));
   EXPECT_EQ(rig.fault(), "");
-  EXPECT_THAT(daemon.alarm("storage"), HasSubstr("the disk is full"));
+  EXPECT_THAT(daemon.alarm("store_failing"), HasSubstr("the disk is full"));
 
   rig.network.plug(late);
   rig.loop.run_for(std::chrono::seconds(5));
@@ -246,7 +246,7 @@ TEST(FullDisk, RepairsGoOnUnderAnAlarmAndNothingUnstoredIsPromised) {
   daemon.store->full = false;
   rig.loop.run_for(std::chrono::seconds(5));
   EXPECT_EQ(rig.fault(), "");
-  EXPECT_EQ(daemon.alarm("storage"), "");
+  EXPECT_EQ(daemon.alarm("store_failing"), "");
   EXPECT_EQ(daemon.store->contents[sm::kLidSection].size(), rig.lids().size());
 }
 
