@@ -46,8 +46,9 @@ class Telemetry final : public Feature {
       spdlog::info("Metrics are at http://{}/metrics", metrics_->address().to_string());
     }
     if (config.web) {
-      web_.emplace(*config.web,
-                   [this](HttpRequest request, auto responder) { answer_browser(std::move(request), responder); });
+      web_.emplace(
+          *config.web, [this](HttpRequest request, auto responder) { answer_browser(std::move(request), responder); },
+          HttpLimits{}, config.web_names);
       spdlog::info("The map is at http://{}/", web_->address().to_string());
     }
   }

@@ -71,7 +71,6 @@ def test_weft_finds_a_daemon_that_has_no_settings():
     assert "before: 3" in output and "\nweft-sim\n" in output and "\nweft_" in output and "after: 3" in output
 
 
-@pytest.mark.xfail(reason="the map's listener is not given its names")
 def test_a_map_on_every_address_answers_only_to_its_own_names(tmp_path):
     (tmp_path / "weft.yaml").write_text("{web: '0.0.0.0:9316', web_names: Map.Example, metrics: '0.0.0.0:9315'}")
     script = '''

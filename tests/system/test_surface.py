@@ -21,7 +21,8 @@ from test_replication import Pair
 
 STORED = ROOT / "tests/system/stored/surface"
 RECORDING = "WEFT_RECORD_SURFACE" in os.environ
-SOURCE = "".join(path.read_text() for path in ROOT.glob("app/**/*") if path.suffix in (".cpp", ".h"))
+FILES = [path.read_text() for path in ROOT.glob("app/**/*") if path.suffix in (".cpp", ".h")]
+SOURCE = "".join(FILES)
 NQN = "nqn.2026-01.org.example"
 
 
@@ -73,9 +74,9 @@ def test_configuration_keys(tmp_path):
     for document in text.split("---\n"):
         (tmp_path / "weft.yaml").write_text(document)
         run(WEFTD, "--check-config", "--config", tmp_path / "weft.yaml")
-    allowed = re.findall(r"(?<!arguments)(?<!arguments\(\))\.allow\(\s*\{(.*?)\}\)", SOURCE, re.S)
-    known = set(re.findall(r'"(\w+)"', " ".join(allowed)))
     if RECORDING:
+        parsers = "".join(file for file in FILES if "ConfigNode" in file)
+        known = set(re.findall(r'"(\w+)"', " ".join(re.findall(r"\.allow\(\s*\{(.*?)\}\)", parsers, re.S))))
         assert known and known - set(re.findall(r"(\w+):", text)) == set(), "add them to settings.yaml"
 
 
