@@ -10,6 +10,7 @@
 #include <memory>
 #include <system_error>
 
+#include "fabric/lines.h"
 #include "fabric/types.h"
 #include "fabric/words.h"
 
@@ -94,11 +95,7 @@ std::string decode_text(std::string bytes, std::string_view name) {
 
 std::vector<std::string_view> split_lines(std::string_view text) {
   std::vector<std::string_view> lines;
-  while (!text.empty()) {
-    const size_t end = std::min(text.find('\n'), text.size());
-    lines.push_back(text.substr(0, end));
-    text.remove_prefix(std::min(end + 1, text.size()));
-  }
+  for_each_line(text, [&](size_t, std::string_view line) { lines.push_back(line); });
   return lines;
 }
 

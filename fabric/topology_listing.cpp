@@ -10,6 +10,7 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "fabric/lines.h"
 #include "fabric/topology_parts.h"
 
 namespace weft::topology {
@@ -24,7 +25,6 @@ struct ListedPort {
 };
 
 struct ListedLine {
-  size_t line = 0;
   ListedPort near;
   std::optional<ListedPort> far;
   LinkRate rate;
@@ -46,7 +46,7 @@ std::optional<ListedLine> scan_listed_line(const Assembly& assembly, size_t line
   Scanner scanner(text);
   const auto near = scan_listed_port(scanner);
   if (!near) return std::nullopt;
-  ListedLine listed{line, *near};
+  ListedLine listed{*near};
   const size_t open = scanner.rest().find('\'');
   const size_t close = scanner.rest().rfind('\'');
   if (open == close) assembly.fail(line, "this port's line ends before its description does; is the file cut short?");
@@ -73,21 +73,23 @@ class ListingReader {
  public:
   explicit ListingReader(std::string_view file) : assembly_(file) {}
 
-  void read(size_t line, std::string_view text) {
+  /// The first reading, since a node's port count is that of its highest line.
+  void count(size_t line, std::string_view text) {
     const auto listed = scan_listed_line(assembly_, line, text);
     if (!listed) return;
     count(listed->near);
     if (listed->far) count(*listed->far);
-    lines_.push_back(*listed);
-    assembly_.check_port_count(line, lines_.size());
+    assembly_.check_port_count(line, ++listed_ports_);
+  }
+
+  void read(size_t line, std::string_view text) {
+    const auto listed = scan_listed_line(assembly_, line, text);
+    if (!listed || (!listed->far && listed->near.kind != NodeKind::Switch)) return;
+    const PortRef near = place(line, listed->near);
+    if (listed->far) assembly_.cable(line, near, place(line, *listed->far), listed->rate);
   }
 
   std::optional<Fabric> finish() {
-    for (const ListedLine& listed : lines_) {
-      if (!listed.far && listed.near.kind != NodeKind::Switch) continue;
-      const PortRef near = place(listed.line, listed.near);
-      if (listed.far) assembly_.cable(listed.line, near, place(listed.line, *listed.far), listed.rate);
-    }
     if (assembly_.size() == 0) return std::nullopt;
     return assembly_.finish({});
   }
@@ -120,7 +122,7 @@ class ListingReader {
   }
 
   Assembly assembly_;
-  std::vector<ListedLine> lines_;
+  size_t listed_ports_ = 0;
   std::unordered_map<Guid, Seen> seen_;
 };
 
@@ -128,7 +130,8 @@ class ListingReader {
 
 std::optional<Fabric> parse_port_listing(std::string_view text, std::string_view file) {
   ListingReader reader(file);
-  read_lines(text, reader);
+  for_each_line(text, [&](size_t number, std::string_view line) { reader.count(number, line); });
+  for_each_line(text, [&](size_t number, std::string_view line) { reader.read(number, line); });
   return reader.finish();
 }
 

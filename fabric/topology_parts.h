@@ -2,7 +2,6 @@
 
 // What the readers of the topology formats share.
 
-#include <algorithm>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -59,16 +58,6 @@ class Assembly {
   std::vector<size_t> lines_;
   size_t ports_ = 0;
 };
-
-/// Calls `reader.read(number, line)` for each line. A list of them could be many times the size of the text.
-template <class Reader>
-void read_lines(std::string_view text, Reader& reader) {
-  for (size_t number = 1; !text.empty(); ++number) {
-    const std::string_view line = text.substr(0, text.find('\n'));
-    reader.read(number, line);
-    text.remove_prefix(std::min(line.size() + 1, text.size()));
-  }
-}
 
 /// Each returns nothing if no line is of its format.
 std::optional<Fabric> parse_records(std::string_view text, std::string_view file);

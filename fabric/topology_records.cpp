@@ -7,8 +7,10 @@
 #include <fmt/format.h>
 
 #include <array>
+#include <deque>
 #include <unordered_map>
 
+#include "fabric/lines.h"
 #include "fabric/topology_parts.h"
 
 namespace weft::topology {
@@ -130,7 +132,7 @@ class RecordReader {
   };
 
   void read_origin(Scanner scanner) {
-    if (!scanner.take("Initiated from node")) return;
+    if (!scanner.take("Initiated") || !scanner.take("from") || !scanner.take("node")) return;
     origin_node_ = scanner.hex();
     if (scanner.take("port")) origin_port_ = scanner.hex();
   }
@@ -267,7 +269,7 @@ class RecordReader {
   NodeIndex current_ = kNoNode;
   std::array<uint64_t, 3> next_guid_{0x100000, 0x200000, 0x300000};
   std::unordered_map<std::string_view, NodeIndex> by_id_;
-  std::vector<Cable> cables_;
+  std::deque<Cable> cables_;
   std::optional<uint64_t> origin_node_, origin_port_;
 };
 
@@ -275,7 +277,7 @@ class RecordReader {
 
 std::optional<Fabric> parse_records(std::string_view text, std::string_view file) {
   RecordReader reader(file);
-  read_lines(text, reader);
+  for_each_line(text, [&](size_t number, std::string_view line) { reader.read(number, line); });
   return reader.finish();
 }
 

@@ -38,12 +38,12 @@ ComputedRoutes compute_routes(const sm::Snapshot& snapshot, const Arguments& arg
   routing::Routes routes = routing::plan_routes(snapshot.problem, options);
   Json summary{{"engine", routes.engine},
                {"reason", routes.reason},
-               {"rejections", Json::array()},
+               {"engines_rejected", Json::array()},
                {"switches", snapshot.fabric->switch_count()},
                {"lanes", routes.lanes ? routes.lanes->count : 1},
                {"verdict", verdict_json(*snapshot.fabric, routes.verdict)}};
   for (const auto& [engine, reason] : routes.rejections)
-    summary["rejections"].push_back({{"engine", engine}, {"reason", reason}});
+    summary["engines_rejected"].push_back({{"engine", engine}, {"reason", reason}});
   return {snapshot.fabric, std::move(routes), std::move(summary)};
 }
 
@@ -88,7 +88,7 @@ ComputedRoutes fetch_routes(const Invocation& call) {
 }
 
 void show_route(std::ostream& out, const Json& reply) {
-  for (const Json& rejection : reply.at("rejections")) {
+  for (const Json& rejection : reply.at("engines_rejected")) {
     out << fmt::format("{} was rejected: {}.\n", cell(rejection.at("engine")), cell(rejection.at("reason")));
   }
   out << fmt::format("Routed {} with {} on {}: {}.\nVerdict: {}.\n", counted(reply.at("switches"), "switch"),
@@ -134,7 +134,8 @@ Exit run_route(const Invocation& call) {
     }
   }
   arguments.text("output") == "-" ? show_route(call.err(), summary) : call.print(summary, show_route);
-  const bool overruled = lower_case(arguments.text("engine", "auto")) != "auto" && !summary.at("rejections").empty();
+  const bool overruled =
+      lower_case(arguments.text("engine", "auto")) != "auto" && !summary.at("engines_rejected").empty();
   return summary.at("verdict").at("passed").get<bool>() && !overruled ? Exit::Ok : Exit::Findings;
 }
 

@@ -36,7 +36,7 @@ void show_path(std::ostream& out, const Json& path) {
     return;
   }
   out << counted(hops.size(), "hop");
-  for (const auto& [field, wording] : {std::pair("gbps", ", {} Gb/s"),
+  for (const auto& [field, wording] : {std::pair("rate_gbps", ", {} Gb/s"),
                                        {"mtu", ", MTU {}"},
                                        {"sl", ", SL {}"},
                                        {"traffic_class", " (class {})"},

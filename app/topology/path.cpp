@@ -75,7 +75,7 @@ void add_hops(const Fabric& fabric, const Trace& way, Json& reply) {
   if (mtu) reply["mtu"] = *mtu;
   if (!slowest || !slowest->known()) return;
   reply["rate"] = to_string(*slowest);
-  reply["gbps"] = slowest->nominal_gbps();
+  reply["rate_gbps"] = slowest->nominal_gbps();
 }
 
 /// A port's LID, or the very one of its several that was typed.
@@ -95,7 +95,7 @@ Json answer_path(const sm::Snapshot& snapshot, const Arguments& arguments) {
   require_tables(snapshot);
   const Lid from_lid = fabric.port(from).lid, to_lid = lid_meant(fabric, to, arguments.required("to"));
   Json reply{{"from", port_json(fabric, from)}, {"to", port_json(fabric, to)}, {"hops", Json::array()}};
-  for (const char* field : {"rate", "gbps", "mtu", "sl", "pkey", "partition", "traffic_class", "reason"})
+  for (const char* field : {"rate", "rate_gbps", "mtu", "sl", "pkey", "partition", "traffic_class", "reason"})
     reply[field] = nullptr;
   reply["from"]["lid"] = raw(from_lid);
   reply["to"]["lid"] = raw(to_lid);

@@ -3,12 +3,15 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <cctype>
 #include <charconv>
 #include <map>
 #include <optional>
 #include <ostream>
 #include <utility>
+
+#include "fabric/lines.h"
 
 namespace weft::routing {
 namespace {
@@ -50,12 +53,39 @@ std::optional<uint32_t> take_number(std::string_view& text, int base) {
   return value;
 }
 
+/// A table while it is read. It takes memory only for blocks with an entry, so that a small file which claims huge
+/// tables is refused before they are made.
+class SparseRow {
+ public:
+  size_t size() const { return blocks_.empty() ? 0 : (blocks_.rbegin()->first + 1) * kLidsPerBlock; }
+
+  /// Returns what the entry was before.
+  uint8_t set(size_t lid, uint8_t port) {
+    const size_t known = blocks_.size();
+    Block& block = blocks_[lid / kLidsPerBlock];
+    if (blocks_.size() > known) block.fill(kNoRoute);
+    return std::exchange(block[lid % kLidsPerBlock], port);
+  }
+
+  TableRow take() {
+    if (blocks_.empty()) return nullptr;
+    auto row = std::make_shared<std::vector<uint8_t>>(size(), kNoRoute);
+    for (const auto& [index, block] : blocks_) std::ranges::copy(block, &(*row)[index * kLidsPerBlock]);
+    blocks_.clear();
+    return row;
+  }
+
+ private:
+  using Block = std::array<uint8_t, kLidsPerBlock>;
+  std::map<size_t, Block> blocks_;
+};
+
 class DumpParser {
  public:
   explicit DumpParser(std::string_view name) : name_(name) {}
 
-  void read(std::string_view line) {
-    ++line_number_;
+  void read(size_t number, std::string_view line) {
+    line_number_ = number;
     line = skipping(line, kBlanks);
     if (begins_with(line, "0x")) {
       if (!in_multicast_) read_entry(line);
@@ -80,9 +110,7 @@ class DumpParser {
     }
     if (top_ % kLidsPerBlock == 0 && top_ > highest_ && top_ <= raw(kLastUnicastLid))
       dump_.omitted = static_cast<Lid>(top_);
-    for (std::vector<uint8_t>& row : rows_) {
-      dump_.tables.rows.push_back(row.empty() ? nullptr : std::make_shared<std::vector<uint8_t>>(std::move(row)));
-    }
+    for (SparseRow& row : rows_) dump_.tables.rows.push_back(row.take());
     return std::move(dump_);
   }
 
@@ -115,8 +143,11 @@ class DumpParser {
     if (*port > kNoRoute) fail(fmt::format("no switch has a port {}", *port));
     highest_ = std::max(highest_, *lid);
     if (*port == kNoRoute) return;
-    make_room(*lid);
-    const uint8_t before = std::exchange((*row_)[*lid], *port);
+    const size_t size_before = row_->size();
+    const uint8_t before = row_->set(*lid, static_cast<uint8_t>(*port));
+    entries_ += row_->size() - size_before;
+    if (entries_ > kMostDumpEntries) fail(fmt::format("the tables exceed the limit of {} entries", kMostDumpEntries));
+    dump_.owners.resize(std::max(row_->size(), dump_.owners.size()));
     if (before != kNoRoute && before != *port) {
       fail(fmt::format(
           "LID 0x{:04x} goes to port {} here, and to port {} earlier on the same switch; keep one dump to a file", *lid,
@@ -125,21 +156,12 @@ class DumpParser {
     if (dump_.owners[*lid] == Guid{}) dump_.owners[*lid] = guid_after(rest, "portguid").value_or(Guid{});
   }
 
-  void make_room(size_t lid) {
-    if (lid < row_->size()) return;
-    const size_t size = (lid / kLidsPerBlock + 1) * kLidsPerBlock;
-    entries_ += size - row_->size();
-    if (entries_ > kMostDumpEntries) fail(fmt::format("the tables exceed the limit of {} entries", kMostDumpEntries));
-    row_->resize(size, kNoRoute);
-    dump_.owners.resize(std::max(size, dump_.owners.size()));
-  }
-
   std::string_view name_;
   size_t line_number_ = 0, entries_ = 0;
   TableDump dump_;
   std::map<Guid, size_t> places_;
-  std::vector<std::vector<uint8_t>> rows_;
-  std::vector<uint8_t>* row_ = nullptr;
+  std::vector<SparseRow> rows_;
+  SparseRow* row_ = nullptr;
   bool in_multicast_ = false;
   uint32_t top_ = 0, highest_ = 0;
 };
@@ -148,11 +170,7 @@ class DumpParser {
 
 TableDump parse_table_dump(std::string_view text, std::string_view name) {
   DumpParser parser(name);
-  while (!text.empty()) {
-    const size_t end = std::min(text.find('\n'), text.size());
-    parser.read(text.substr(0, end));
-    text.remove_prefix(std::min(end + 1, text.size()));
-  }
+  for_each_line(text, [&](size_t number, std::string_view line) { parser.read(number, line); });
   return parser.finish();
 }
 

@@ -86,6 +86,7 @@ TEST(TopologyFile, ReadsTheSameHoweverItWasSavedOrPasted) {
       {"no last line end", clean.substr(0, clean.size() - 1)},
       {"letter case", replace_all_copy(replace_all_copy(clean, "Switch", "SWITCH"), "guid=0xa", "GUID=0XA")},
       {"capitals", replace_all_copy(clean, "enhanced port 0 lid", "ENHANCED PORT 0 LID")},
+      {"tabs between words", replace_all_copy(clean, "Initiated from node ", "Initiated\tfrom\tnode\t")},
       {"bare GUIDs", replace_all_copy(clean, "=0x", "=")},
       {"GUIDs with colons", replace_all_copy(replace_all_copy(clean, "=0xa0100", "=0000:0000:000a:0100"), "(a0101)",
                                              "(00:00:00:00:00:0a:01:01)")},

@@ -7,6 +7,7 @@ import shlex
 import subprocess
 
 import pytest
+from control import DEMO, SMALL, refusal
 from lab import WEFT, run, shared
 
 
@@ -160,3 +161,9 @@ def test_a_real_clusters_tables():
     source = ["--fabric", shared("fabrics/avakas.ports"), "--tables", shared("fabrics/avakas.ibroute")]
     verdict = weft_json("verify", *source)
     assert verdict["broken_pairs"] == 0 and verdict["weft"]["passed"]
+
+
+def test_a_small_file_of_huge_tables_is_refused_in_little_memory(tmp_path):
+    tables = tmp_path / "tables"
+    tables.write_text("".join(f"Unicast lids of switch guid {guid:#x}:\n0xbfff 001\n" for guid in range(1, 11000)))
+    assert "exceed the limit" in refusal(run(*SMALL, WEFT, "--fabric", DEMO, "verify", "--tables", tables, check=False))

@@ -74,7 +74,6 @@ REFUSED = {
     ("nvmetcli", "comment"): "not valid json",
     ("nvmetcli", "title"): "not valid json",
 }
-KNOWN_TO_DIFFER = {("topology", "tabs"), ("topology", "capitals")}
 
 
 def outcome(kind, data):
@@ -101,8 +100,6 @@ def clean(kind):
 @pytest.mark.parametrize("change", CHANGES)
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_file_as_people_save_it(kind, change):
-    if (kind, change) in KNOWN_TO_DIFFER:
-        pytest.xfail("a word in a comment is missed")
     text, expected = clean(kind)
     _, output = outcome(kind, CHANGES[change](text))
     if cause := REFUSED.get((kind, change)):

@@ -6,7 +6,7 @@ import xml.etree.ElementTree as xml
 
 import pytest
 
-from control import DEMO, refusal
+from control import DEMO, SMALL, refusal
 from lab import WEFT, run, shared
 
 # Awkward descriptions, by the name that each takes the place of.
@@ -132,7 +132,7 @@ def test_a_path_follows_the_cables():
     assert re.fullmatch(r"gpu01 mlx5_0,leaf1,spine\d,leaf3,storage2 mlx5_0", ",".join(stops))
     assert all(sorted((hop[end]["guid"], hop[end]["port"]) for end in ("from", "to")) in cables(ask(DEMO, "links"))
                for hop in path["hops"])
-    assert (path["reachable"], path["gbps"], path["mtu"]) == (True, 200, 4096)
+    assert (path["reachable"], path["rate_gbps"], path["mtu"]) == (True, 200, 4096)
 
 
 def test_a_path_says_why_partitions_keep_two_hosts_apart(tmp_path):
@@ -143,3 +143,13 @@ def test_a_path_says_why_partitions_keep_two_hosts_apart(tmp_path):
     assert ask(DEMO, *settings, "path", "gpu01", "storage1")["partition"] == "scratch"
     done = offline(DEMO, *settings, "path", "gpu01", "gpu02", check=False)
     assert done.returncode == 1 and re.search("They cannot talk: .*limited.*scratch", done.stdout)
+
+
+@pytest.mark.parametrize("make, cause", [
+    (lambda: 'Switch 2 "s"\n' + '[1] "s"[2]\n' * 2_000_001, "at most 2000000 ports"),
+    (lambda: "SW 1 1 0x1 's'\n" * 2_000_001, "at most 2000000 ports"),
+    (lambda: "\n" * 20_000_000, "describes no nodes"),
+], ids=["cables", "listed ports", "lines"])
+def test_a_runaway_topology_is_refused_in_little_memory(tmp_path, make, cause):
+    (tmp_path / "file").write_text(make())
+    assert cause in refusal(run(*SMALL, WEFT, "nodes", "--fabric", tmp_path / "file", check=False))
