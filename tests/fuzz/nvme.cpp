@@ -127,7 +127,7 @@ void registration_to_parser(Input input) {
 /// Hosts are given pulled entries as records again, so each must survive that unchanged.
 void check_pulled(const std::vector<discovery::Entry>& entries) {
   for (const discovery::Entry& entry : entries) {
-    if (to_entry(to_record(entry, 0), "192.0.2.2").key() != entry.key()) std::abort();
+    if (discovery::to_entry(to_record(entry, 0), "192.0.2.2").key() != entry.key()) std::abort();
   }
 }
 

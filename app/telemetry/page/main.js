@@ -189,7 +189,7 @@ const refreshFindings = repeat(5000, async () => {
 // The daemon answers both of these after its next poll.
 const refreshLoad = repeat(200, async () => {
   if (marks.mode !== 'load') return;
-  const [load, top] = await Promise.all([get('map/load', {following: 'true'}), get('top', {count: '5', following: 'true'})]);
+  const [load, top] = await Promise.all([get('map/load', {following: 'true'}), get('top', {limit: '5', following: 'true'})]);
   marks.loads = new Map(load.ports.map((/** @type {[string, number, number]} */ [key, used, wait]) => [key, [used, wait]]));
   state.roots = top.roots;
   marks.roots = new Set(state.roots.map((root) => keyOf(root.from)));
