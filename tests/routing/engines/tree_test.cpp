@@ -36,6 +36,8 @@ TEST(Tree, StaysNearTheBoundWithMissingCables) {
   }
 }
 
+TEST(Tree, LetsOtherCablesTakeAsMuchAsThoseOfABadlyCabledSwitch) { routed_as_tree(Draft("tree3 8", 15, 2)); }
+
 TEST(Tree, RoutesDragonflyPlusAtItsBound) {
   routed_as_tree(Draft("dfplus 9"), 1);
   routed_as_tree(Draft("dfplus 9", 3, 2));
