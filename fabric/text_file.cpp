@@ -9,6 +9,7 @@
 #include <cstdio>
 #include <memory>
 #include <system_error>
+#include <utility>
 
 #include "fabric/lines.h"
 #include "fabric/types.h"
@@ -58,31 +59,82 @@ void unify_line_ends(std::string& text) {
   throw Error(fmt::format("{} is larger than the limit of {}; check that it is the right file", path.string(), limit));
 }
 
+template <class Take>
+void read_pieces(const std::filesystem::path& path, size_t most_bytes, Take take) {
+  const std::unique_ptr<FILE, int (*)(FILE*)> file(std::fopen(path.c_str(), "rbe"), std::fclose);
+  if (!file) fail_to_read(path);
+  std::error_code no_size;
+  if (const auto size = std::filesystem::file_size(path, no_size); !no_size && size > most_bytes) {
+    refuse_size(path, most_bytes);
+  }
+  std::array<char, 65536> piece{};
+  size_t total = 0;
+  while (const size_t count = std::fread(piece.data(), 1, piece.size(), file.get())) {
+    total += count;
+    if (total > most_bytes) refuse_size(path, most_bytes);
+    take(std::string_view(piece.data(), count));
+  }
+  if (std::ferror(file.get()) != 0) fail_to_read(path);
+}
+
+/// How a file begins, and how it writes "\n".
+struct Encoding {
+  std::string_view mark, line_feed;
+};
+constexpr Encoding kBytes{"", "\n"}, kLittleEndian{"\xFF\xFE", {"\n\0", 2}}, kBigEndian{"\xFE\xFF", {"\0\n", 2}};
+
+const Encoding& encoding_of(std::string_view bytes) {
+  if (bytes.size() < 2) return kBytes;
+  if (bytes.starts_with(kBigEndian.mark) || bytes[0] == 0) return kBigEndian;
+  return bytes.starts_with(kLittleEndian.mark) || bytes[1] == 0 ? kLittleEndian : kBytes;
+}
+
+/// The length of the whole lines with which `piece` begins.
+size_t whole_lines(std::string_view piece, const Encoding& encoding) {
+  const size_t unit = encoding.line_feed.size();
+  size_t end = piece.size() - piece.size() % unit;
+  while (end > 0 && piece.substr(end - unit, unit) != encoding.line_feed) end -= unit;
+  return end;
+}
+
 }  // namespace
 
 std::string read_text_file(const std::filesystem::path& path, size_t most_bytes) {
-  const std::unique_ptr<FILE, int (*)(FILE*)> file(std::fopen(path.c_str(), "rbe"), std::fclose);
-  if (!file) fail_to_read(path);
   std::string bytes;
   std::error_code no_size;
-  if (const auto size = std::filesystem::file_size(path, no_size); !no_size) {
-    if (size > most_bytes) refuse_size(path, most_bytes);
-    bytes.reserve(size);
-  }
-  std::array<char, 65536> piece{};
-  while (const size_t count = std::fread(piece.data(), 1, piece.size(), file.get())) {
-    bytes.append(piece.data(), count);
-    if (bytes.size() > most_bytes) refuse_size(path, most_bytes);
-  }
-  if (std::ferror(file.get()) != 0) fail_to_read(path);
+  if (const auto size = std::filesystem::file_size(path, no_size); !no_size && size <= most_bytes) bytes.reserve(size);
+  read_pieces(path, most_bytes, [&](std::string_view piece) { bytes += piece; });
   return decode_text(std::move(bytes), path.string());
+}
+
+void read_lines(const std::filesystem::path& path, size_t most_bytes,
+                const std::function<void(size_t, std::string_view)>& visit) {
+  constexpr size_t kMostHeld = 32 * kMebibyte;  // Lines that end in CR alone are held together.
+  const Encoding* encoding = nullptr;
+  std::string held;
+  size_t number = 0;
+  const auto pass_on = [&] {
+    const std::string text = decode_text(std::exchange(held, std::string(encoding->mark)), path.string());
+    for_each_line(text, [&](size_t, std::string_view line) { visit(++number, line); });
+  };
+  read_pieces(path, most_bytes, [&](std::string_view piece) {
+    if (encoding == nullptr) encoding = &encoding_of(piece);
+    const size_t whole = whole_lines(piece, *encoding);
+    held += piece.substr(0, whole);
+    if (whole > 0) pass_on();
+    if (held.size() + piece.size() - whole > kMostHeld) {
+      throw Error(fmt::format("{}:{}: no line feed within the limit of {} MiB; check that it is the right file",
+                              path.string(), number + 1, kMostHeld / kMebibyte));
+    }
+    held += piece.substr(whole);
+  });
+  if (encoding != nullptr) pass_on();
 }
 
 std::string decode_text(std::string bytes, std::string_view name) {
   if (bytes.starts_with("\x1F\x8B")) throw Error(fmt::format("{} is compressed; unpack it with gunzip", name));
-  if (bytes.size() >= 2) {
-    const bool big_endian = bytes.starts_with("\xFE\xFF") || bytes[0] == 0;
-    if (big_endian || bytes.starts_with("\xFF\xFE") || bytes[1] == 0) bytes = from_utf16(bytes, big_endian);
+  if (const Encoding& encoding = encoding_of(bytes); &encoding != &kBytes) {
+    bytes = from_utf16(bytes, &encoding == &kBigEndian);
   }
   if (bytes.find('\0') != std::string::npos) {
     throw Error(fmt::format("{} is not a text file; save it as plain text in UTF-8", name));

@@ -3,9 +3,9 @@
 #include <fmt/format.h>
 
 #include "app/config/config.h"
-#include "app/routes/subject.h"
 #include "app/words.h"
 #include "fabric/text_file.h"
+#include "routing/files/table_dump.h"
 
 namespace weft::app {
 namespace {
@@ -36,8 +36,8 @@ routing::Options parse_routing_section(const ConfigNode& node) {
   if (const auto value = node["allow_unsafe_routes"]) options.allow_unsafe_routes = value.flag();
   options.roots = node["roots"].selector();
   if (const auto value = node["tables_file"]) {
-    options.file_tables =
-        value.in_place([path = value.path()] { return std::make_shared<const Tables>(read_table_dump(path).tables); });
+    options.file_tables = value.in_place(
+        [path = value.path()] { return std::make_shared<const Tables>(routing::read_table_dump(path).tables); });
   }
   if (const auto value = node["plugin"]) {
     options.plugin = value.path();

@@ -34,7 +34,7 @@ void pass_over_omitted(Subject& subject, const routing::TableDump& dump) {
 }
 
 Subject subject_in_file(const sm::Snapshot& snapshot, const std::filesystem::path& path) {
-  const routing::TableDump dump = read_table_dump(path);
+  const routing::TableDump dump = routing::read_table_dump(path);
   Subject subject{.problem = snapshot.problem,
                   .options = snapshot.routing,
                   .tables = routing::fit_to_fabric(dump.tables, dump.owners, *snapshot.fabric),
@@ -78,10 +78,6 @@ Subject subject_of(const sm::Snapshot& snapshot) {
   }
   note_missing_tables(subject);
   return subject;
-}
-
-routing::TableDump read_table_dump(const std::filesystem::path& path) {
-  return routing::parse_table_dump(read_text_file(path, routing::kMostDumpBytes), path.string());
 }
 
 Parameter tables_parameter() {

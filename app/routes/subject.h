@@ -27,8 +27,6 @@ struct Subject {
 void require_tables(const sm::Snapshot& snapshot);
 Subject subject_of(const sm::Snapshot& snapshot);
 
-routing::TableDump read_table_dump(const std::filesystem::path& path);
-
 /// The parameter that ask_about_tables() heeds.
 Parameter tables_parameter();
 

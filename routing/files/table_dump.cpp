@@ -17,6 +17,7 @@ namespace weft::routing {
 namespace {
 
 constexpr std::string_view kBlanks = " \t\xC2\xA0";  // With the no-break space that web pages leave.
+constexpr size_t kMostOtherLines = 1'000'000;
 
 std::string_view skipping(std::string_view text, std::string_view characters) {
   return text.substr(std::min(text.find_first_not_of(characters), text.size()));
@@ -86,8 +87,13 @@ class DumpParser {
 
   void read(size_t number, std::string_view line) {
     line_number_ = number;
+    if (number - last_entry_line_ > kMostOtherLines) {
+      fail(
+          fmt::format("no table entry within the limit of {} lines; check that it is the right file", kMostOtherLines));
+    }
     line = skipping(line, kBlanks);
     if (begins_with(line, "0x")) {
+      last_entry_line_ = number;
       if (!in_multicast_) read_entry(line);
     } else if (line.starts_with('#')) {
       return;
@@ -157,7 +163,7 @@ class DumpParser {
   }
 
   std::string_view name_;
-  size_t line_number_ = 0, entries_ = 0;
+  size_t line_number_ = 0, last_entry_line_ = 0, entries_ = 0;
   TableDump dump_;
   std::map<Guid, size_t> places_;
   std::vector<SparseRow> rows_;
@@ -171,6 +177,13 @@ class DumpParser {
 TableDump parse_table_dump(std::string_view text, std::string_view name) {
   DumpParser parser(name);
   for_each_line(text, [&](size_t number, std::string_view line) { parser.read(number, line); });
+  return parser.finish();
+}
+
+TableDump read_table_dump(const std::filesystem::path& path) {
+  const std::string name = path.string();
+  DumpParser parser(name);
+  read_lines(path, kMostDumpBytes, [&](size_t number, std::string_view line) { parser.read(number, line); });
   return parser.finish();
 }
 

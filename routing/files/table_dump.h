@@ -11,7 +11,7 @@
 
 namespace weft::routing {
 
-constexpr size_t kMostDumpBytes = 2048 * kMebibyte;
+constexpr size_t kMostDumpBytes = 32768 * kMebibyte;
 constexpr size_t kMostDumpEntries = 512 * kMebibyte;  ///< Over all tables, each up to its highest LID.
 
 struct TableDump {
@@ -24,6 +24,8 @@ struct TableDump {
 /// `text` is as decode_text() returns it. Lines of no known form, such as prompts and warnings, are passed over.
 /// Throws Error with `name` and the line.
 TableDump parse_table_dump(std::string_view text, std::string_view name);
+/// The same for a file, which takes memory only for its tables.
+TableDump read_table_dump(const std::filesystem::path& path);
 
 /// Like TableDump::owners, for tables that name no port: each LID's is the one port that the switches deliver it to.
 std::vector<Guid> owners_by_delivery(const Tables& tables, const Fabric& fabric);

@@ -25,6 +25,28 @@ TEST(TextFile, EveryEncodingBecomesUtf8WithLineFeeds) {
   }
 }
 
+TEST(TextFile, ALongFileReadsTheSameLineByLine) {
+  using namespace std::string_literals;
+  constexpr size_t kLines = 50000;
+  const testing::ScratchFolder folder;
+  const auto file = folder.path() / "f";
+  // In UTF-16, these two letters have a line feed's bytes between them.
+  for (const auto& [mark, line] :
+       {std::pair("\xEF\xBB\xBF"s, "\u0A41\u0100\r\n"s), std::pair(""s, "\u0A41\u0100\r"s),
+        std::pair("\xFF\xFE"s, "\x41\n\0\1\n\0"s), std::pair("\xFE\xFF"s, "\n\x41\1\0\0\n"s)}) {
+    std::string bytes = mark;
+    for (size_t i = 0; i < kLines; ++i) bytes += line;
+    std::ofstream(file) << bytes;
+    size_t sound = 0, last = 0;
+    read_lines(file, kMebibyte, [&](size_t number, std::string_view text) {
+      sound += text == "\u0A41\u0100" ? 1 : 0;
+      last = number;
+    });
+    EXPECT_EQ(sound, kLines);
+    EXPECT_EQ(last, kLines);
+  }
+}
+
 TEST(TextFile, WhatCannotBeReadIsNamed) {
   const testing::ScratchFolder folder;
   const auto file = folder.path() / "f";

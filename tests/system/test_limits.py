@@ -24,8 +24,8 @@ def refusal_of(folder, *command):
     (64 << 10, [*CONFIG, "naming"], "keys: {secret_file: big}"),
     (16 * MIB, [*CONFIG, "naming"], "node_name_map: big"),
     (16 * MIB, [*CONFIG, "naming"], "partitions_file: big"),
-    (2048 * MIB, [*CONFIG, "naming"], "routing: {tables_file: big}"),
-    (2048 * MIB, [*OFFLINE, "verify", "--tables", "big"], ""),
+    (32768 * MIB, [*CONFIG, "naming"], "routing: {tables_file: big}"),
+    (32768 * MIB, [*OFFLINE, "verify", "--tables", "big"], ""),
     (128 * MIB, [WEFT, "nodes", "--fabric", "big"], ""),
     (128 * MIB, [*OFFLINE, "cabling", "check", "big"], ""),
     (16 * MIB, [WEFT, "nvme", "import", "--dry-run", "big"], ""),
@@ -82,6 +82,8 @@ def test_a_runaway_configuration(tmp_path, make, cause):
     ([*OFFLINE, "cabling", "check"], lambda: "Title\n" * 50 + "from,to\nleaf1:17,spine1:1\n", "head its columns"),
     ([WEFT, "nodes", "--fabric"], lambda: 'Switch 255 "a"\n', "254"),
     ([WEFT, "nodes", "--fabric"], lambda: "".join(f'Switch 254 "s{n}"\n' for n in range(8000)), "2000000 ports"),
+    ([*OFFLINE, "verify", "--tables"], lambda: "y\n" * 1_000_001, "file:1000001: no table entry"),
+    ([*OFFLINE, "verify", "--tables"], lambda: "y" * 33 * MIB, "file:1: no line feed"),
     ([WEFT, "nvme", "import", "--dry-run"], lambda: "[" * 3_000_000, "nested"),
 ])
 def test_a_runaway_file_of_another_kind(tmp_path, command, make, cause):
