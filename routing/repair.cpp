@@ -271,7 +271,7 @@ class Repair {
     };
     std::vector<proof::PortIndex> exits = state_.baseline->unknown_exits(topology_);
     std::erase_if(exits, [&](proof::PortIndex exit) {
-      return is_new_leaf(wiring_.hops[exit]) || is_new_leaf(wiring_.hops[wiring_.hops[exit].index]);
+      return is_new_leaf(wiring_.hops[exit]) || is_new_leaf(wiring_.near_end(exit));
     });
     return exits;
   }

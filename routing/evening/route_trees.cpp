@@ -26,7 +26,7 @@ repair::Backbone tree_of_routes(const repair::Topology& topology, const Tables& 
   std::vector<bool> joined(wiring.size());
   joined[root] = true;
   const auto join = [&](proof::PortIndex uplink) {
-    const NodeIndex child = wiring.hops[wiring.hops[uplink].index].node;
+    const NodeIndex child = wiring.near_end(uplink).node;
     if (!joined[child]) tree.uplinks.push_back(uplink);
     joined[child] = true;
   };

@@ -31,7 +31,7 @@ class Draft {
   /// Valid until the next move.
   proof::Column column(Lid lid) const { return editor_.column(raw(lid)); }
   NodeIndex switch_of(Lid lid) const { return wiring_.destination(raw(lid)).node; }
-  NodeIndex start_of(PortIndex exit) const { return wiring_.hops[wiring_.hops[exit].index].node; }
+  NodeIndex start_of(PortIndex exit) const { return wiring_.near_end(exit).node; }
   /// Makes distances() know the switches of these members, and no others.
   void aim_at(const Members& members);
   /// By switch, the hops to `goal`.

@@ -144,7 +144,7 @@ std::optional<TreeEntries> backbone_of(const Routes& routes) {
   const proof::Wiring& wiring = *verified.proof->wiring;
   TreeEntries entries;
   for (const proof::PortIndex exit : verified.backbone->uplinks) {
-    for (const proof::Hop end : {wiring.hops[exit], wiring.hops[wiring.hops[exit].index]}) {
+    for (const proof::Hop end : {wiring.hops[exit], wiring.near_end(exit)}) {
       entries[wiring.switches[end.node]].set(wiring.port_of(end));
     }
   }

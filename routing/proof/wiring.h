@@ -46,6 +46,8 @@ struct Wiring {
     const Hop& far = hops[first[at] + port];
     return far.node == kNoNode ? nullptr : &far;
   }
+  /// The end at which a cable leaves its switch. `exit` must lead to a switch.
+  Hop near_end(PortIndex exit) const { return hops[hops[exit].index]; }
   uint8_t port_of(const Hop& end) const { return static_cast<uint8_t>(end.index - first[end.node]); }
   Destination destination(size_t lid) const { return lid < destinations.size() ? destinations[lid] : Destination{}; }
   /// Whether a switch needs a route to a destination: for its hosts, or to reach a manager.

@@ -61,7 +61,7 @@ bool AcyclicDependencies::lift(proof::Turn turn) {
     const proof::PortIndex exit = lowest_first.top().second;
     lowest_first.pop();
     ++work_;
-    const proof::Hop near = wiring_.hops[wiring_.hops[exit].index];
+    const proof::Hop near = wiring_.near_end(exit);
     const uint8_t port = wiring_.port_of(near);
     for (proof::PortIndex entry = wiring_.first[near.node]; entry < wiring_.first[near.node + 1]; ++entry) {
       const proof::Hop before = wiring_.hops[entry];

@@ -10,9 +10,7 @@ namespace {
 
 constexpr uint32_t kOutside = UINT32_MAX;
 
-NodeIndex switch_behind(const proof::Wiring& wiring, proof::PortIndex exit) {
-  return wiring.hops[wiring.hops[exit].index].node;
-}
+NodeIndex switch_behind(const proof::Wiring& wiring, proof::PortIndex exit) { return wiring.near_end(exit).node; }
 
 /// The switches in the order of their distance from `sources`. Each repair may wait for this, so it builds no graph.
 std::vector<NodeIndex> nearest_first(const proof::Wiring& wiring, std::vector<NodeIndex> sources,

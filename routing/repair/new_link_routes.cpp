@@ -26,7 +26,7 @@ NewLinkRoutes routes_over_new_links(const Topology& topology, const Tables& pres
     result.differing += found.size();
     found.clear();
     for (const proof::PortIndex exit : new_exits) {
-      const proof::Hop near = wiring.hops[wiring.hops[exit].index];
+      const proof::Hop near = wiring.near_end(exit);
       if (column[near.node] == wiring.port_of(near)) found.push_back(near.node);
     }
     const std::span<const NodeIndex> leading = upstream.exactly(found, lid, wanted);

@@ -210,7 +210,7 @@ class Rerouter {
       if (!admit_with_tributaries(confluence)) continue;
       book(confluence.at, confluence.flow);
       for (const proof::PortIndex exit : confluence.tributaries) {
-        const NodeIndex from = wiring_.hops[wiring_.hops[exit].index].node;
+        const NodeIndex from = wiring_.near_end(exit).node;
         add_load(exit, topology_.senders(from, to_), kNoNode);
         checker_.declare_sound(from, exit, path_.size() + 1);
         confluences_.mark_served(from);

@@ -17,7 +17,7 @@ std::map<uint32_t, double> sum_by_tier(const Topology& topology, Value value) {
   std::vector<proof::PortIndex> exits;
   for (proof::PortIndex exit = 0; exit < wiring.hops.size(); ++exit) {
     if (!topology.open(exit)) continue;
-    arcs.push_back({wiring.hops[wiring.hops[exit].index].node, wiring.hops[exit].node});
+    arcs.push_back({wiring.near_end(exit).node, wiring.hops[exit].node});
     exits.push_back(exit);
   }
   const std::vector<uint32_t> level = SwitchGraph(wiring.size(), arcs).hops_from(wiring.with_hosts);
