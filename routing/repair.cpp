@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <array>
-#include <numeric>
 
 #include "routing/disruption.h"
 #include "routing/evening/changes.h"
@@ -278,8 +277,7 @@ class Repair {
 
   /// A fabric that is still being switched on has no routes worth keeping.
   bool has_outgrown_its_plan() const {
-    const uint32_t hosts = std::accumulate(wiring_.hosts.begin(), wiring_.hosts.end(), 0U);
-    return wiring_.size() > before_.delta.before.size() && hosts > 2 * state_.baseline->hosts();
+    return wiring_.size() > before_.delta.before.size() && wiring_.host_count() > 2 * state_.baseline->hosts();
   }
 
   /// Moves onto new cables the routes that a fresh plan puts there, or takes that whole plan where it is as good a

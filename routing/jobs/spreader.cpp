@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <limits>
-#include <numeric>
 
 namespace weft::routing::jobs {
 namespace {
@@ -60,7 +59,7 @@ class Spreader {
         cables_(wiring_.hops.size()),
         onward_(wiring_.size()) {
     std::ranges::sort(pinned_);
-    const auto hosts = static_cast<float>(std::accumulate(wiring_.hosts.begin(), wiring_.hosts.end(), 0U));
+    const auto hosts = static_cast<float>(wiring_.host_count());
     for (NodeIndex at = 0; at < wiring_.size(); ++at) {
       for (PortIndex exit = wiring_.first[at]; exit < wiring_.first[at + 1]; ++exit) {
         if (!draft.topology().open(exit)) continue;

@@ -1,6 +1,7 @@
 #include "routing/proof/wiring.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "routing/model/kept_lids.h"
 
@@ -100,6 +101,8 @@ std::optional<Wiring> Wiring::before_activation(const Tables& installed) const {
   if (cables_wait) live.find_components();
   return live;
 }
+
+uint32_t Wiring::host_count() const { return std::accumulate(hosts.begin(), hosts.end(), 0U); }
 
 bool Wiring::operator==(const Wiring& other) const {
   return switches == other.switches && first == other.first && hosts == other.hosts && silent == other.silent &&

@@ -39,6 +39,7 @@ struct Wiring {
   std::optional<Wiring> before_activation(const Tables& installed) const;
 
   NodeIndex size() const { return static_cast<NodeIndex>(switches.size()); }
+  uint32_t host_count() const;
   uint32_t port_limit(NodeIndex at) const { return first[at + 1] - first[at]; }
   /// Null unless the port leads to a switch.
   const Hop* hop(NodeIndex at, uint8_t port) const {

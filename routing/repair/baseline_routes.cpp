@@ -1,7 +1,6 @@
 #include "routing/repair/baseline_routes.h"
 
 #include <algorithm>
-#include <numeric>
 
 #include "routing/proof/entry_set.h"
 #include "routing/repair/route_checker.h"
@@ -35,9 +34,7 @@ TableRow patched(const TableRow& row, const TableRow& source, std::span<const si
 }  // namespace
 
 BaselineRoutes::BaselineRoutes(const Topology& topology, Tables tables, const Load& load)
-    : tables_(std::move(tables)),
-      peak_(topology.peak(load)),
-      hosts_(std::accumulate(topology.wiring->hosts.begin(), topology.wiring->hosts.end(), 0U)) {
+    : tables_(std::move(tables)), peak_(topology.peak(load)), hosts_(topology.wiring->host_count()) {
   const proof::Wiring& wiring = *topology.wiring;
   cables_.reserve(std::ranges::count_if(wiring.hops, [](proof::Hop far) { return far.node != kNoNode; }));
   for (proof::PortIndex exit = 0; exit < wiring.hops.size(); ++exit) {

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 #include <deque>
-#include <numeric>
 #include <optional>
 
 #include "routing/repair/confluences.h"
@@ -35,7 +34,7 @@ class Rerouter {
         confluences_(topology, load),
         fair_load_(std::max({topology.load_bound(), rules.tier_load, kFairShareOfPeak * rules.usual_peak})),
         limit_(kTolerance * static_cast<float>(fair_load_)),
-        all_hosts_(static_cast<int32_t>(std::accumulate(wiring_.hosts.begin(), wiring_.hosts.end(), 0U))),
+        all_hosts_(static_cast<int32_t>(wiring_.host_count())),
         group_places_(wiring_.size() + 1) {}
 
   /// Sound routes are booked first, and host routes choose their turns before management routes do. Entries that

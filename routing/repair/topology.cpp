@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <map>
-#include <numeric>
 
 #include "fabric/graph.h"
 
@@ -107,10 +106,7 @@ double Topology::load_bound() const {
 }
 
 double Topology::tier_load(const Topology& earlier, const Load& earlier_load) const {
-  const auto host_count = [](const proof::Wiring& of) {
-    return std::accumulate(of.hosts.begin(), of.hosts.end(), 0.0);
-  };
-  const double hosts_left = std::min(1.0, host_count(*wiring) / std::max(1.0, host_count(*earlier.wiring)));
+  const double hosts_left = std::min(1.0, wiring->host_count() / std::max<double>(1, earlier.wiring->host_count()));
   std::map<uint32_t, double> carried = sum_by_tier(earlier, [&](proof::PortIndex exit) { return earlier_load[exit]; });
   double busiest = 0;
   for (const auto& [tier, capacity] : sum_by_tier(*this, [&](proof::PortIndex exit) { return 1 / slowness[exit]; })) {
