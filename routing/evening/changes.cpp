@@ -1,7 +1,5 @@
 #include "routing/evening/changes.h"
 
-#include <algorithm>
-
 namespace weft::routing::evening {
 namespace {
 

@@ -45,6 +45,7 @@ class ChannelDependencies {
   }
   bool has(Turn turn) const { return has(turn.lane, turn.entry.index, turn.exit); }
   void add(Turn turn) { add(turn.lane, turn.entry.index, turn.exit); }
+  void remove(Turn turn) { remove(turn.lane, turn.entry.index, turn.exit); }
   ChannelDependencies& operator|=(const ChannelDependencies& other);
   bool operator==(const ChannelDependencies&) const = default;
   /// The same graph in the numbers of a changed wiring, without the turns into or out of a recabled port.
@@ -55,7 +56,6 @@ class ChannelDependencies {
   void absorb(const Wiring& wiring, const ChannelDependencies& other, std::vector<Turn>& added);
 
   int lanes() const { return lanes_; }
-  size_t words() const { return words_; }
   const uint64_t* exits(int lane, PortIndex entry) const { return &bits_[place(lane, entry)]; }
 
  private:

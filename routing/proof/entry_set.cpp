@@ -1,6 +1,6 @@
 #include "routing/proof/entry_set.h"
 
-#include <algorithm>
+#include <array>
 #include <cstring>
 
 #ifdef __SSE2__

@@ -57,11 +57,13 @@ class TransitionWalker {
   // What is known of the packets at a switch. seen_ holds now_ plus these.
   static constexpr uint32_t kArrivedBefore = 1, kMayBeDropped = 2, kOnPath = 4, kStep = 8;
 
+  /// Packets for a host that is out of reach or unknown count too: they hold buffers until they are dropped.
+  static bool holds_buffers(Destination to) { return to.host || to.node == kNoNode; }
+
   /// Takes every pending entry to be in use. A loop has such an entry, since the target has none, and a route that is
   /// lost leaves its old path at one. A turn that is not the target's comes after one, or leads into one that has not
   /// changed yet. False where that is too coarse to tell.
   bool judge_forward(size_t lid) {
-    const auto holds_buffers = [](Destination to) { return to.host || to.node == kNoNode; };
     to_ = wiring_.destination(lid);
     gathering_ = holds_buffers(to_);
     if (gathering_ && !holds_buffers(target_->wiring->destination(lid))) return false;
@@ -113,8 +115,7 @@ class TransitionWalker {
     to_ = wiring_.destination(lid);
     loops_ = false;
     turns_.clear();
-    // Packets for a host that is out of reach or unknown count too: they hold buffers until they are dropped.
-    gathering_ = to_.host || to_.node == kNoNode;
+    gathering_ = holds_buffers(to_);
     now_ += kStep;
     for (lane_ = 0; gathering_ && lane_ < lane_count(transition_.lanes); ++lane_) {
       now_ += kStep;

@@ -17,7 +17,7 @@ std::optional<AcyclicDependencies> AcyclicDependencies::of(const proof::Wiring& 
 }
 
 void AcyclicDependencies::refuse(proof::Turn turn) {
-  turns_.remove(turn.lane, turn.entry.index, turn.exit);
+  turns_.remove(turn);
   if (!refused_) refused_.emplace(wiring_, turns_.lanes());
   refused_->add(turn);
 }
@@ -25,7 +25,7 @@ void AcyclicDependencies::refuse(proof::Turn turn) {
 bool AcyclicDependencies::admit(std::span<const proof::Turn> turns) {
   std::vector<proof::Turn> added;
   const auto undo = [&] {
-    for (const proof::Turn& turn : added) turns_.remove(turn.lane, turn.entry.index, turn.exit);
+    for (const proof::Turn& turn : added) turns_.remove(turn);
     return false;
   };
   for (const proof::Turn& turn : turns) {
@@ -81,7 +81,7 @@ bool AcyclicDependencies::lift(proof::Turn turn) {
 bool AcyclicDependencies::find_heights_with(proof::Turn turn) {
   turns_.add(turn);
   std::optional<proof::Heights> heights = proof::CycleFinder(wiring_).heights(turns_);
-  turns_.remove(turn.lane, turn.entry.index, turn.exit);
+  turns_.remove(turn);
   work_ += std::ssize(heights_);
   if (heights) heights_ = std::move(*heights);
   return heights.has_value();

@@ -1,6 +1,5 @@
 #include "routing/waves/backbone_walk.h"
 
-#include <algorithm>
 #include <utility>
 
 namespace weft::routing::waves {

@@ -189,8 +189,8 @@ class StoneFinder {
       repair::Load load = inventory.load;
       const repair::Rules rules{.order = &beside_both, .favoured_entry = port, .lanes = target_.lanes.get()};
       if (effort_.search_steps <= 0 || !reroute(topology_, rules, inventory.jobs, editor, load, effort_)) continue;
-      Stone stone = prove(std::move(editor).finish());
-      if (stone->verdict.safe() && !stone->stray_loop && !stone->needlessly_broken && serves(stone)) return stone;
+      Stone stone = prove_if_safe(std::move(editor).finish());
+      if (stone != nullptr && !stone->needlessly_broken && serves(stone)) return stone;
       effort_.search_steps -= kStepsForEachEntry * static_cast<int64_t>(size * wiring_.size());
     }
     return nullptr;
