@@ -7,7 +7,7 @@
 
 namespace weft::routing::proof {
 
-/// A route that does not arrive.
+/// A route that does not arrive, or that rides the wrong lane.
 struct Fault {
   enum class Kind : uint8_t { BadLane, Loop, Lost };
   Kind kind;

@@ -19,7 +19,7 @@ inline int lane_of(const Lanes* lanes, NodeIndex from, size_t lid) {
 }
 inline int lane_count(const Lanes* lanes) { return lanes == nullptr ? 1 : lanes->count; }
 
-/// A set of switches that is emptied in constant time.
+/// A set of switches, or of exits, that is emptied in constant time.
 class Marks {
  public:
   explicit Marks(NodeIndex size) : stamps_(size) {}

@@ -20,8 +20,8 @@ class DetourSearch {
   DetourSearch(const Topology& topology, RouteChecker& checker, const Load& load,
                std::optional<uint8_t> favoured_entry);
 
-  /// ChannelDependencies to one LID, for which `checker` has begun. `fair_load` is what a cable of median speed should
-  /// carry. `following` is the traffic that is expected to join a route on its last cable.
+  /// Aims at the LID that `checker` has begun. `fair_load` is what a cable of median speed should carry.
+  /// `following` is the traffic that is expected to join a route on its last cable.
   void aim(double fair_load, int32_t following = 0);
   /// Estimates the cost from each source, and from the broken switches on their ways, to guide find().
   void survey(std::span<const NodeIndex> sources);

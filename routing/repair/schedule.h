@@ -35,7 +35,7 @@ class Schedule {
 
  private:
   struct Block {
-    size_t jobs_left = 0;  ///< Management's are never taken off.
+    size_t jobs_left = 0;  ///< Management jobs are never counted down, so their blocks wait until the end.
     size_t routes = 0;
   };
 

@@ -1,6 +1,7 @@
 // An update has two stages: before activation, when only Active cables carry traffic, and after it. In each, the next
-// wave is the largest of three proposals that check_transition passes: all that is left; that, less the entries whose
-// new route is not ready; or those ready entries whose turns can be admitted one by one.
+// wave is the first of these proposals that check_transition passes: all that is left; that, less the entries whose new
+// route is not ready, first for the faulty LIDs and then for all; or those ready entries whose turns can be admitted
+// one by one.
 //
 // Where none passes, entries are withdrawn. That needs no proof, since it only shortens routes; nor does writing the
 // target over withdrawn entries, since every route is then the beginning of one that the verifier has passed.
