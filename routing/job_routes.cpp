@@ -36,7 +36,7 @@ class JobPlanner {
         context_{previous.state->problem, options, effort, verified_.topology, verified_.proof->lanes} {
     context_.size = previous.tables.row_size();
     if (verified_.backbone) context_.backbone = *verified_.backbone;
-    context_.usual_peak = baseline_->peak();
+    context_.usual_peak = baseline_->peak_in(*verified_.topology);
     effort.search_steps = search_budget(context_.size * wiring_.size());
     for (const RunningJob& job : changes.jobs) {
       Members members = job.members;

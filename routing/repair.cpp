@@ -36,7 +36,7 @@ class Repair {
     context_.lanes = repair::carry_over(*state_.verified.proof, wiring_, context_.size);
     context_.backbone = state_.verified.backbone ? state_.verified.backbone->carried_over(before_.delta, topology_)
                                                  : repair::Backbone{};
-    context_.usual_peak = state_.baseline->peak();
+    context_.usual_peak = state_.baseline->peak_in(topology_);
     effort.search_steps = search_budget(context_.size * wiring_.size());
     if (early != nullptr && !gained_)
       context_.head_start = &head_start_.emplace(*early, *state_.verified.proof, before_.delta, installed, effort);
@@ -198,7 +198,7 @@ class Repair {
     std::optional<repair::TableEditor> editor;
     for (const proof::PortIndex exit : state_.baseline->slowed_exits(topology_)) {
       const auto [at, port] = wiring_.port_at(exit);
-      if (wiring_.silent[at] != 0 || (!restored && topology_.slowness[exit] <= slowness_before(at, exit))) continue;
+      if (wiring_.silent[at] != 0 || (!restored && topology_.speed(exit) >= speed_before(at, exit))) continue;
       if (!editor) editor.emplace(tables, context_.size);
       for (size_t lid = 1; lid < wiring_.destinations.size(); ++lid) {
         if (wiring_.destinations[lid].host && editor->column(lid)[at] == raw(port)) editor->set(at, lid, kNoRoute);
@@ -208,16 +208,16 @@ class Repair {
   }
 
   /// `at` must have been in the last plan.
-  float slowness_before(NodeIndex at, proof::PortIndex exit) const {
+  float speed_before(NodeIndex at, proof::PortIndex exit) const {
     const proof::WiringDelta& delta = before_.delta;
-    return state_.verified.topology->slowness[delta.before.first[delta.was[at]] + (exit - wiring_.first[at])];
+    return state_.verified.topology->speed(delta.before.first[delta.was[at]] + (exit - wiring_.first[at]));
   }
 
   bool has_faster_cable() const {
     if (!before_.delta.renumbered && topology_.slowness == state_.verified.topology->slowness) return false;
     for (NodeIndex at = 0; at < wiring_.size(); ++at) {
       for (proof::PortIndex exit = wiring_.first[at]; exit < wiring_.first[at + 1]; ++exit) {
-        if (topology_.slowness[exit] < slowness_before(at, exit) && topology_.open(exit)) return true;
+        if (topology_.speed(exit) > speed_before(at, exit) && topology_.open(exit)) return true;
       }
     }
     return false;

@@ -34,13 +34,16 @@ TableRow patched(const TableRow& row, const TableRow& source, std::span<const si
 }  // namespace
 
 BaselineRoutes::BaselineRoutes(const Topology& topology, Tables tables, const Load& load)
-    : tables_(std::move(tables)), peak_(topology.peak(load)), hosts_(topology.wiring->host_count()) {
+    : tables_(std::move(tables)),
+      median_speed_(topology.median_speed),
+      peak_(topology.peak(load)),
+      hosts_(topology.wiring->host_count()) {
   const proof::Wiring& wiring = *topology.wiring;
   cables_.reserve(std::ranges::count_if(wiring.hops, [](proof::Hop far) { return far.node != kNoNode; }));
   for (proof::PortIndex exit = 0; exit < wiring.hops.size(); ++exit) {
     if (!topology.open(exit)) continue;
     cables_.push_back(cable_at(wiring, exit));
-    note_slowness(cables_.back().first, topology.slowness[exit]);
+    note_speed(cables_.back().first, topology.speed(exit));
   }
   for (size_t lid = 0; lid < wiring.destinations.size(); ++lid) owners_.push_back(owner_of(wiring, lid));
 }
@@ -55,21 +58,21 @@ size_t BaselineRoutes::place_of(Guid guid) const {
   return static_cast<size_t>(std::ranges::lower_bound(tables_.switches, guid) - tables_.switches.begin());
 }
 
-float BaselineRoutes::slowness_of(PortKey exit) const {
-  const auto found = slowness_.find(exit);
-  return found == slowness_.end() ? 1 : found->second;
+float BaselineRoutes::speed_of(PortKey exit) const {
+  const auto found = speeds_.find(exit);
+  return found == speeds_.end() ? median_speed_ : found->second;
 }
 
-void BaselineRoutes::note_slowness(PortKey exit, float slowness) {
-  slowness_.erase(exit);
-  if (slowness != 1) slowness_.emplace(exit, slowness);
+void BaselineRoutes::note_speed(PortKey exit, float speed) {
+  speeds_.erase(exit);
+  if (speed != median_speed_) speeds_.emplace(exit, speed);
 }
 
 std::vector<proof::PortIndex> BaselineRoutes::slowed_exits(const Topology& topology) const {
   std::vector<proof::PortIndex> slowed;
   for (proof::PortIndex exit = 0; exit < topology.slowness.size(); ++exit) {
-    if ((topology.slowness[exit] == 1 && slowness_.empty()) || !topology.open(exit)) continue;
-    if (topology.slowness[exit] > slowness_of(cable_at(*topology.wiring, exit).first)) slowed.push_back(exit);
+    if ((topology.speed(exit) == median_speed_ && speeds_.empty()) || !topology.open(exit)) continue;
+    if (topology.speed(exit) < speed_of(cable_at(*topology.wiring, exit).first)) slowed.push_back(exit);
   }
   return slowed;
 }
@@ -83,7 +86,7 @@ std::vector<proof::PortIndex> BaselineRoutes::unknown_exits(const Topology& topo
     if (!topology.open(exit)) continue;
     const Cable cable = cable_at(*topology.wiring, exit);
     while (known != cables_.end() && *known < cable) ++known;
-    if (known == cables_.end() || *known != cable || topology.slowness[exit] < slowness_of(cable.first))
+    if (known == cables_.end() || *known != cable || topology.speed(exit) > speed_of(cable.first))
       unknown.push_back(exit);
   }
   return unknown;
@@ -139,7 +142,7 @@ std::shared_ptr<BaselineRoutes> BaselineRoutes::grown(const Topology& topology, 
   std::vector<Cable>& cables = baseline->cables_;
   for (const proof::PortIndex exit : exits) {
     cables.push_back(cable_at(wiring, exit));
-    baseline->note_slowness(cables.back().first, topology.slowness[exit]);
+    baseline->note_speed(cables.back().first, topology.speed(exit));
   }
   std::ranges::inplace_merge(cables, cables.end() - std::ssize(exits));
   cables.erase(std::unique(cables.begin(), cables.end()), cables.end());

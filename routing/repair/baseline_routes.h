@@ -15,7 +15,8 @@ class BaselineRoutes {
  public:
   BaselineRoutes(const Topology& topology, Tables tables, const Load& load);
 
-  double peak() const { return peak_; }
+  /// The highest load, as on a cable of the topology's median speed.
+  double peak_in(const Topology& topology) const { return peak_ * (topology.median_speed / median_speed_); }
   uint32_t hosts() const { return hosts_; }
   bool knows_switch(Guid guid) const;
   /// The open exits whose cable the baseline routes never had, or had at a lower rate.
@@ -45,13 +46,14 @@ class BaselineRoutes {
 
   static Cable cable_at(const proof::Wiring& wiring, proof::PortIndex exit);
   size_t place_of(Guid guid) const;
-  float slowness_of(PortKey exit) const;
-  void note_slowness(PortKey exit, float slowness);
+  float speed_of(PortKey exit) const;
+  void note_speed(PortKey exit, float speed);
 
-  Tables tables_;                      // By rising GUID.
-  std::vector<Cable> cables_;          // Sorted.
-  std::vector<PortKey> owners_;        // By LID: the switch port that it lies behind.
-  std::map<PortKey, float> slowness_;  // Only where it is not 1.
+  Tables tables_;                    // By rising GUID.
+  std::vector<Cable> cables_;        // Sorted.
+  std::vector<PortKey> owners_;      // By LID: the switch port that it lies behind.
+  std::map<PortKey, float> speeds_;  // Only where it is not the median.
+  float median_speed_;
   double peak_;
   uint32_t hosts_;
   std::shared_ptr<const void> origin_ = std::make_shared<char>();

@@ -60,14 +60,13 @@ void Topology::measure_speeds() {
     cables_at[runs.back().speed] += end - begin;
     known += end - begin;
   }
-  float median = 1;
   size_t slower = 0;
   for (const auto& [speed, cables] : cables_at) {
-    if (slower <= known / 2) median = speed;
+    if (slower <= known / 2) median_speed = speed;
     slower += cables;
   }
   for (const Run& run : runs) {
-    if (run.speed != median) std::fill_n(&slowness[run.begin], run.end - run.begin, median / run.speed);
+    if (run.speed != median_speed) std::fill_n(&slowness[run.begin], run.end - run.begin, median_speed / run.speed);
   }
 }
 

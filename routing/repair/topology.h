@@ -29,6 +29,10 @@ class Topology {
   int32_t senders(NodeIndex from, proof::Destination to) const {
     return to.host ? static_cast<int32_t>(wiring->hosts[from]) : 0;
   }
+  /// In Gb/s. Unlike `slowness` it can be compared between topologies, whose medians may differ.
+  float speed(proof::PortIndex exit) const {
+    return slowness[exit] == 1 ? median_speed : static_cast<float>(wiring->rates[exit].data_gbps());
+  }
   /// The load on a cable of median speed that the most crowded switch cannot stay under.
   double load_bound() const;
   /// The mean load in the busiest tier of cables, if each tier has to carry what it carried in `earlier`.
@@ -43,6 +47,7 @@ class Topology {
   std::vector<uint8_t> avoided;                 ///< By port index.
   std::vector<proof::PortIndex> avoided_exits;  ///< The same as a sorted list.
   std::vector<float> slowness;                  ///< By port index: the median cable's speed over this one's.
+  float median_speed = 1;                       ///< A cable of unknown rate counts as having it.
 
  private:
   void measure_speeds();

@@ -25,6 +25,30 @@ PortKey last_port_of(const Stage& stage, std::string_view name) {
   return {node.guid, node.ports.back().number};
 }
 
+TEST(Strategies, ACableThatTipsTheMedianRateIsRepairedLikeAnyOther) {
+  // Half of the cables between switches are those of the leaves, and of an older generation.
+  const Fabric uniform = small_fabric("tree3 4");
+  const auto is_leaf = [&](NodeIndex at) { return uniform.node(at).description.starts_with("leaf"); };
+  std::vector<Node> nodes = uniform.nodes();
+  for (NodeIndex at = 0; at < nodes.size(); ++at) {
+    for (Port& port : nodes[at].ports) {
+      if (port.peer) port.rate = {4, is_leaf(at) || is_leaf(port.peer.node) ? LinkSpeed::Hdr : LinkSpeed::Ndr};
+    }
+  }
+  Stage stage(Fabric(std::move(nodes), uniform.origin()));
+  stage.follow();
+  const Tables whole = stage.installed;
+  for (const PortKey cable : stage.cables()) {
+    SCOPED_TRACE(stage.whole().name(stage.whole().find(cable)));
+    stage.cut = {cable};
+    EXPECT_EQ(stage.follow().moved_needlessly, 0);
+    EXPECT_NE(stage.routes().strategy, Strategy::FreshPlan);
+    stage.cut.clear();
+    stage.follow();
+    ASSERT_TRUE(same_entries(stage.installed, whole));
+  }
+}
+
 TEST(Strategies, ALostOrReturningSwitchTakesTheSamePathAsACable) {
   Stage stage = planned_stage("tree3 6");
   EXPECT_EQ(stage.routes().strategy, Strategy::FreshPlan);
