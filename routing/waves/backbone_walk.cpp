@@ -81,7 +81,7 @@ Tables routes_along(const proof::Wiring& wiring, const std::vector<proof::PortIn
 std::vector<Tables> walk_between(const repair::Topology& topology, const repair::Backbone& from,
                                  const repair::Backbone& to, size_t row_size, size_t most) {
   const proof::Wiring& wiring = *topology.wiring;
-  if (from.roots.size() != 1 || to.roots.size() != 1) return {};
+  if (from.roots.size() != 1 || to.roots.size() != 1 || wiring.with_hosts.empty()) return {};
   const NodeIndex root = wiring.with_hosts.front();
   SpanningTree tree = span_from(topology, from, root);
   const SpanningTree goal = span_from(topology, to, root);

@@ -62,7 +62,13 @@ class StoneFinder {
   };
 
   Stone prove(const Tables& tables) const {
-    Tables sized = repair::with_row_size(tables, target_.tables.row_size());
+    const size_t size = target_.tables.row_size();
+    Tables sized = repair::with_row_size(tables, size);
+    // A stone may be older than a switch. Without a row there, the next step would take its Active cables for shut.
+    for (NodeIndex at = 0; at < sized.rows.size(); ++at) {
+      if (sized.rows[at] == nullptr && wiring_.silent[at] == 0)
+        sized.rows[at] = std::make_shared<const Lft>(std::vector<uint8_t>(size, kNoRoute));
+    }
     return proof::prove({problem_, topology_.wiring, std::move(sized), target_.lanes}, effort_.workers);
   }
 
