@@ -22,6 +22,17 @@ bool is_plausible_port(std::span<const uint8_t> info) {
   return std::ranges::all_of(kHighestValues, [&](auto limit) { return get(info, limit.first) <= limit.second; });
 }
 
+/// Each entry is a mask of sixteen ports, and the modifier says which sixteen.
+bool is_plausible_multicast_block(const Request& request, std::span<const uint8_t> masks) {
+  constexpr int kPortsInMask = 16;
+  const int first_port = static_cast<int>(request.modifier >> 28) * kPortsInMask;
+  const int ports = std::clamp(request.port_count + 1 - first_port, 0, kPortsInMask);
+  for (size_t at = 0; at < masks.size(); at += 2) {
+    if ((masks[at] << 8 | masks[at + 1]) >> ports != 0) return false;
+  }
+  return true;
+}
+
 }  // namespace
 
 bool is_plausible(const Request& request, std::span<const uint8_t> answer) {
@@ -32,6 +43,8 @@ bool is_plausible(const Request& request, std::span<const uint8_t> answer) {
       return is_plausible_port(answer);
     case attribute::kLinearForwardingTable:
       return std::ranges::all_of(answer, [&](uint8_t port) { return port <= request.port_count || port == kNoRoute; });
+    case attribute::kMulticastForwardingTable:
+      return is_plausible_multicast_block(request, answer);
     case attribute::kNodeDescription:
       return std::ranges::all_of(answer, [](uint8_t letter) { return letter < 0x80; });
     case attribute::kNodeInfo:

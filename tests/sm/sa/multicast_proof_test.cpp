@@ -141,6 +141,24 @@ TEST(MulticastProof, ASwitchWhoseTreesANewMasterCannotReadIsNamed) {
   EXPECT_EQ(daemon.count_events("firmware_quirk"), 1);
 }
 
+TEST(MulticastProof, ANewMasterAsksAgainForATableThatNamesPortsWhichTheSwitchLacks) {
+  weft::testing::Rig rig("tree2 4");
+  const PortKey port = rig.bring_up().port;
+  const auto store = rig.master()->store;
+  rig.crash(*rig.master());
+  std::map<Guid, std::vector<mad::Method>> asked;
+  rig.network.set_filter([&](sim::Transit& transit) {
+    if (transit.smp().header.attribute != mad::attribute::kMulticastForwardingTable) return sim::Verdict::Pass;
+    if (!transit.is_reply()) asked[transit.to.node].push_back(transit.smp().header.method);
+    if (transit.is_reply() && asked[transit.from.node].size() == 1)
+      std::fill_n(&transit.bytes[offsetof(mad::Smp, data)], sizeof(mad::Attribute), 0xA5);
+    return sim::Verdict::Pass;
+  });
+  rig.bring_up({}, port, store);
+  EXPECT_EQ(asked.size(), rig.network.fabric()->switch_count());
+  for (const auto& [guid, methods] : asked) EXPECT_EQ(methods, std::vector(2, mad::Method::Get)) << to_string(guid);
+}
+
 TEST(MulticastProof, HoldsBesideASwitchThatMissesTheWithdrawal) {
   for (NodeIndex stuck = 0; stuck < 6; ++stuck) {
     SCOPED_TRACE(stuck);
