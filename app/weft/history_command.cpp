@@ -45,7 +45,7 @@ void show_history(std::ostream& out, const api::HistoryReport& report) {
 Exit run_history(const Invocation& call) {
   const api::HistoryReport report = call.ask(api::kHistory, with_zoned_times(call.arguments()));
   call.print(report, show_history);
-  return report.verdict == api::HistoryVerdict::Affected ? Exit::Findings : Exit::Ok;
+  return report.verdict == api::HistoryVerdict::Nothing ? Exit::Ok : Exit::Findings;
 }
 
 }  // namespace
