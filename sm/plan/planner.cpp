@@ -248,10 +248,7 @@ bool Planner::bypass_silent_switches(Plan& plan) {
   bool news = false;
   for (const Node& node : plan.fabric().switches()) {
     if (node.answering || routing::is_vacant(node)) continue;
-    Precaution& taken = survey_.find(node.guid)->precaution;
-    if (taken != Precaution::None) continue;
-    taken = Precaution::Bypass;
-    news = true;
+    news |= survey_.find(node.guid)->raise_precaution(Precaution::Bypass);
   }
   if (!news) return false;
   choose_avoided_links(plan);

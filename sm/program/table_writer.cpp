@@ -130,12 +130,7 @@ bool TableWriter::take_precautions(const Fabric& planned) {
   using Precaution = SurveyedNode::Precaution;
   const Precaution utmost = activates ? Precaution::HoldCables : Precaution::ShunEntries;
   bool news = false;
-  for (const routing::TableInDoubt& doubt : doubts()) {
-    Precaution& taken = switches_[doubt.node]->precaution;
-    if (taken >= utmost) continue;
-    taken = static_cast<Precaution>(static_cast<uint8_t>(taken) + 1);
-    news = true;
-  }
+  for (const routing::TableInDoubt& doubt : doubts()) news |= switches_[doubt.node]->raise_precaution(utmost);
   if (!news) return false;
   survey_.note_damage();
   survey_.touch();

@@ -20,12 +20,10 @@ void LinkWatch::look_at(Guid guid) {
 }
 
 void LinkWatch::look_along_path_to(Guid guid) {
-  const SurveyedNode *goal = survey_.find(guid), *node = survey_.root();
-  for (int hop = 1; goal != nullptr && node != nullptr && hop <= goal->path.hops(); ++hop) {
-    const PortNumber exit = goal->path.exit(hop);
-    if (raw(exit) >= node->ports.size()) return;
+  const SurveyedNode* goal = survey_.find(guid);
+  if (goal == nullptr) return;
+  for (const auto& [node, exit] : survey_.exits_to(*goal)) {
     if (node->is_switch() && node->model.answering) read({node->guid(), exit});
-    node = node->port(exit).peer;
   }
 }
 

@@ -64,6 +64,12 @@ struct SurveyedNode {
   } precaution{};
   /// A precaution holds only while the switch is silent.
   bool needs(Precaution step) const { return precaution >= step && !writable(); }
+  /// Takes the next step. False if `utmost` has been reached already.
+  bool raise_precaution(Precaution utmost) {
+    if (precaution >= utmost) return false;
+    precaution = static_cast<Precaution>(raw(precaution) + 1);
+    return true;
+  }
 
   NodeIndex index = kNoNode;  ///< In the Fabric frozen last.
   bool edited = true;         ///< Its attributes have changed since Survey::take_edited() last gave it.
@@ -171,6 +177,8 @@ class Survey {
 
   /// Chooses every directed path anew, and drops the nodes that none leads to. Pointers to those become invalid.
   void retrace();
+  /// The ports by which requests for a switch leave each node on their way, as far as the cables are still there.
+  std::vector<std::pair<SurveyedNode*, PortNumber>> exits_to(const SurveyedNode& goal) const;
   /// Makes the next retrace() look for a way to the node other than the present one.
   void doubt_path_to(const SurveyedNode& node);
   std::optional<mad::DirectedPath> path_to(const SurveyedNode& node, PortNumber port) const;

@@ -81,13 +81,22 @@ void Survey::retrace() {
   }
 }
 
-void Survey::doubt_path_to(const SurveyedNode& goal) {
+std::vector<std::pair<SurveyedNode*, PortNumber>> Survey::exits_to(const SurveyedNode& goal) const {
+  std::vector<std::pair<SurveyedNode*, PortNumber>> exits;
   SurveyedNode* node = root_;
   for (int hop = 1; node != nullptr && hop <= goal.path.hops(); ++hop) {
-    if (raw(goal.path.exit(hop)) >= node->ports.size()) return;
-    SurveyedPort& port = node->port(goal.path.exit(hop));
-    if (port.doubt < std::numeric_limits<uint8_t>::max()) ++port.doubt;
-    node = port.peer;
+    const PortNumber exit = goal.path.exit(hop);
+    if (raw(exit) >= node->ports.size()) break;
+    exits.emplace_back(node, exit);
+    node = node->port(exit).peer;
+  }
+  return exits;
+}
+
+void Survey::doubt_path_to(const SurveyedNode& goal) {
+  for (const auto& [node, exit] : exits_to(goal)) {
+    uint8_t& doubt = node->port(exit).doubt;
+    if (doubt < std::numeric_limits<uint8_t>::max()) ++doubt;
   }
 }
 
