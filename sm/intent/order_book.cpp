@@ -54,6 +54,12 @@ void OrderBook::give(const std::string& subject, Order order, bool unknown_age) 
   put(subject, std::move(order));
 }
 
+void OrderBook::reaffirm(const std::string& subject) {
+  Order order = orders_.at(subject);
+  ++order.versions[own_port_];
+  put(subject, std::move(order));
+}
+
 bool OrderBook::merge(const std::string& subject, std::string_view encoded) {
   const std::optional<Order> theirs = decode_order(encoded);
   if (!theirs) return false;

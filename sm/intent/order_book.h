@@ -65,6 +65,8 @@ class OrderBook {
   /// Fills in the order's time and versions. An order of `unknown_age` is dated just after the one that it replaces,
   /// so that it yields to any which another manager has taken since that one.
   void give(const std::string& subject, Order order, bool unknown_age = false);
+  /// Raises the order's version and leaves its date, so that whichever order stands after a merge is news again.
+  void reaffirm(const std::string& subject);
   /// By subject, as merge() takes them.
   const LedgerSection& encoded() const { return ledger_.section(kOrderSection); }
   /// Takes in a peer's order. False if it makes no sense.

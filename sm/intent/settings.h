@@ -26,6 +26,8 @@ struct KeySettings {
   uint16_t lease_seconds = 60;
   uint8_t protection_level = 1;
 
+  /// Whether a host is kept from changing its own port.
+  bool protect() const { return current != KeySource{} && protection_level > 0; }
   bool operator==(const KeySettings&) const = default;
 };
 
@@ -49,6 +51,8 @@ struct Settings {
   KeySettings keys;
   Policy policy;
   sa::Settings administration;
+
+  bool has_partitions_or_keys() const { return !policy.partitions.empty() || keys.current != KeySource{}; }
 };
 
 }  // namespace weft::sm

@@ -65,7 +65,12 @@ Master::Master(Manager manager)
       programmer_(manager_.transactor, manager_.survey, manager_.writer, manager_.keys, manager_.ledger,
                   manager_.reporter, manager_.stats, *manager_.intent.current(), administrator_.tree_keeper(),
                   {.publish = [this](const Plan& plan, LidView view) { return publish(plan, view); },
-                   .late = [this](Guid guid) { monitor_.check_way_to(guid); }}),
+                   .late = [this](Guid guid) { monitor_.check_way_to(guid); },
+                   .switching_off =
+                       [this](const LocatedOrder& order) {
+                         if (manager_.intent.has_peers())
+                           note_switched_off(manager_.intent.book(), manager_.ledger, order);
+                       }}),
       auditor_(manager_.transactor, manager_.survey, manager_.pending, programmer_.applied(),
                [this] { return manager_.intent.settings().audit_interval; }),
       proof_audit_(loop_, manager_.reporter,

@@ -22,6 +22,10 @@ std::string_view remembered_of(const Ledger& ledger, const PlaceOrder& order) {
   return std::string_view(found->second).substr(version.size());
 }
 
+void remember_of(Ledger& ledger, const std::string& subject, uint64_t version, std::string_view text) {
+  ledger.put(kPlaceSection, subject, fmt::format("{} {}", version, text));
+}
+
 std::vector<LocatedOrder> locate_each(const std::vector<PlaceOrder>& orders, const Fabric& fabric,
                                       const Ledger& ledger) {
   std::vector<LocatedOrder> located;
@@ -54,14 +58,18 @@ Places Places::locate(const Intent& intent, const Fabric& fabric, const Ledger& 
 void Places::remember(Ledger& ledger) const {
   for (const std::vector<LocatedOrder>* orders : {&drains, &disabled}) {
     for (const LocatedOrder& order : *orders) {
-      if (!order.moved) continue;
-      ledger.put(kPlaceSection, order.subject, fmt::format("{} {}", order.version, encode_place(order.place)));
+      if (order.moved) remember_of(ledger, order.subject, order.version, encode_place(order.place));
     }
   }
 }
 
 void note_carried_out(Ledger& ledger, const LocatedOrder& order) {
-  ledger.put(kPlaceSection, order.subject, fmt::format("{} {}", order.version, kCarriedOut));
+  remember_of(ledger, order.subject, order.version, kCarriedOut);
+}
+
+void note_switched_off(OrderBook& book, Ledger& ledger, const LocatedOrder& order) {
+  book.reaffirm(order.subject);
+  remember_of(ledger, order.subject, book.find(order.subject)->version(), encode_place(order.place));
 }
 
 std::vector<PortRef> cables_at(const Fabric& fabric, const std::vector<LocatedOrder>& orders) {

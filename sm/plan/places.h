@@ -6,6 +6,7 @@
 
 #include "fabric/tables.h"
 #include "sm/intent/intent.h"
+#include "sm/intent/order_book.h"
 #include "sm/store/ledger.h"
 
 namespace weft::sm {
@@ -29,6 +30,8 @@ struct Places {
 };
 
 void note_carried_out(Ledger& ledger, const LocatedOrder& order);
+/// A peer may have enabled the port by a later order that this manager lacks. This has it carried out once more.
+void note_switched_off(OrderBook& book, Ledger& ledger, const LocatedOrder& order);
 
 /// The cables between switches at those places.
 std::vector<PortRef> cables_at(const Fabric& fabric, const std::vector<LocatedOrder>& orders);

@@ -60,6 +60,7 @@ bool PortSwitch::settle(const LocatedOrder& order, bool disabled) {
   write.accept = [disabled](const mad::Reply& reply) {
     return reply.ok() && (mad::get(reply.data, IB_PORT_PHYS_STATE_F) == mad::physical_state::kDisabled) == disabled;
   };
+  if (disabled) switching_off_(order);
   writer_.write(batch_, key, std::move(write));
   writer_.read_back_cable(key);
   wrote_ = true;

@@ -2,6 +2,7 @@
 
 // Switches ports off and on, as the orders of one plan say. It comes last in a pass, when no route uses the cable.
 
+#include <functional>
 #include <vector>
 
 #include "base/task.h"
@@ -16,8 +17,11 @@ Write physical_state_write(const SurveyedNode& node, PortNumber port, uint32_t s
 
 class PortSwitch {
  public:
-  PortSwitch(Survey& survey, Writer& writer, Ledger& ledger, mad::Batch& batch)
-      : survey_(survey), writer_(writer), ledger_(ledger), batch_(batch) {}
+  /// Is told of each order for which a Set is about to disable a port.
+  using SwitchingOff = std::function<void(const LocatedOrder&)>;
+
+  PortSwitch(Survey& survey, Writer& writer, Ledger& ledger, mad::Batch& batch, const SwitchingOff& switching_off)
+      : survey_(survey), writer_(writer), ledger_(ledger), batch_(batch), switching_off_(switching_off) {}
 
   /// While `rerouting`, the plan's routes are not all written, so no cable between switches is cut.
   Task apply(const Plan& plan, bool rerouting);
@@ -34,6 +38,7 @@ class PortSwitch {
   Writer& writer_;
   Ledger& ledger_;
   mad::Batch& batch_;
+  const SwitchingOff& switching_off_;
   bool wrote_ = false;
   std::vector<Unapplied> missing_;
 };

@@ -9,7 +9,6 @@
 #include "routing/model/vacancies.h"
 #include "sm/intent/encoding.h"
 #include "sm/model/stoppable.h"
-#include "sm/program/port_switch.h"
 
 namespace weft::sm {
 namespace {
@@ -98,7 +97,7 @@ Task Programmer::apply(const Plan& plan, TableWork& work, std::stop_token stop) 
   for (const Guid port : hooks_.publish(plan, LidView::Applied)) ports.ask_to_reregister(survey_.find_port(port));
   if (work.complete) co_await ports.announce();
   co_await ports.disarm();
-  PortSwitch port_switch(survey_, writer_, ledger_, batch);
+  PortSwitch port_switch(survey_, writer_, ledger_, batch, hooks_.switching_off);
   const bool rerouting = plan.routes && !work.complete;
   co_await port_switch.apply(plan, rerouting);
   if (stop.stop_requested()) co_return;
@@ -406,6 +405,10 @@ void Programmer::note_missing_settings(const Plan& plan, const PortWriter& ports
 std::vector<std::string> Programmer::policy_problems() const {
   std::vector<std::string> problems = policy_writer_.problems();
   if (applied_.policy) std::ranges::copy(applied_.policy->warnings(), std::back_inserter(problems));
+  if (const auto& intent = applied_.policy_intent;
+      intent && !intent->tenants->empty() && !intent->settings->keys.protect())
+    problems.emplace_back(
+        "Any host can let itself into a tenant, since the configuration has no `keys` that protect it.");
   return problems;
 }
 

@@ -11,6 +11,7 @@
 #include "sm/model/tree_keeper.h"
 #include "sm/program/applied.h"
 #include "sm/program/policy_writer.h"
+#include "sm/program/port_switch.h"
 #include "sm/program/port_writer.h"
 #include "sm/program/table_writer.h"
 #include "sm/program/writer.h"
@@ -25,11 +26,10 @@ struct TableWork {
   bool complete = false;
   std::vector<std::string> silent;  ///< The switches that keep their tables, whatever the plan would like.
   Duration ordering{}, writing{};
-
-  /// "wrote 3 table blocks on 2 switches".
   /// Nothing was written, since a silent switch calls for more care. The next plan follows at once.
   bool put_off = false;
 
+  /// "wrote 3 table blocks on 2 switches".
   std::string words() const;
 };
 
@@ -43,6 +43,7 @@ class Programmer {
     std::function<std::vector<Guid>(const Plan&, LidView)> publish;
     /// A switch holds up a wave.
     std::function<void(Guid)> late;
+    PortSwitch::SwitchingOff switching_off;
   };
 
   Programmer(mad::Transactor& transactor, Survey& survey, Writer& writer, const Keyring& keys, Ledger& ledger,

@@ -223,6 +223,39 @@ TEST(Orders, AnAnswerThatHasWaitedForTheStandbyIsTrueWhenItIsGiven) {
   EXPECT_EQ(unaffected.replicated, true);
 }
 
+TEST(Orders, APortIsEnabledAgainOnceAManagerThatMissedTheOrderHasDisabledIt) {
+  SlowStandby out_of_touch;
+  Rig rig("tree2 4");
+  const PortKey host = rig.port("node00005");
+  const auto start = [&](PortKey port, std::shared_ptr<MemoryStore> disk) {
+    Daemon* daemon = &rig.start({}, port, std::move(disk));
+    daemon->manager.replicate_to(&out_of_touch);
+    rig.settle();
+    return daemon;
+  };
+  const auto order = [&](Daemon* daemon, sm::PortAction action) {
+    daemon->manager.act_on_port(host, action, [](const auto&) {});
+    rig.settle();
+  };
+  const auto first_disk = std::make_shared<MemoryStore>();
+  Daemon* first = start({}, first_disk);
+  order(first, sm::PortAction::Disable);
+  const auto stale_disk = std::make_shared<MemoryStore>(*first_disk);
+  order(first, sm::PortAction::Enable);
+  ASSERT_EQ(rig.state(host), PortState::Active);
+  rig.crash(*first);
+
+  Daemon* second = start(rig.port("node00007"), stale_disk);
+  ASSERT_EQ(rig.state(host), PortState::Down);
+  const sm::LedgerSection orders = second->manager.order_book().encoded();
+  rig.crash(*second);
+
+  first = start({}, first_disk);
+  for (const auto& [subject, text] : orders) ASSERT_TRUE(first->manager.order_book().merge(subject, text));
+  rig.settle();
+  EXPECT_EQ(rig.state(host), PortState::Active);
+}
+
 /// A master that is still planning a reload which grants `host` a key, when it hears of a peer's later one.
 struct OvertakenReload : ::testing::Test {
   static constexpr sm::PKey kKey = 0x10;
