@@ -73,7 +73,7 @@ void TenantOrders::take(const TenantOrder& order, const std::shared_ptr<const Fa
     return reply(tenant_failure(TenantResult::Failure::Invalid, error.what()));
   }
   if (order.dry_run) {
-    decision.result.message = fmt::format("Would {}.{}", decision.words, remarks(decision.result));
+    decision.result.message = fmt::format("Would {}.{}", decision.words, remarks(decision.result, decision.change));
     return reply(std::move(decision.result));
   }
 
@@ -148,21 +148,27 @@ void TenantOrders::fail_overdue() {
   patience_.start(waiting_.front()->given + kTenantOrderPatience - loop_.now(), [this] { fail_overdue(); });
 }
 
-std::string TenantOrders::remarks(const TenantResult& result) const {
+std::string TenantOrders::remarks(const TenantResult& result, const TenantChange& change) const {
   std::string text;
   std::vector<TenantResult::Port> absent, elsewhere, still_limited;
   const bool names_default = intent_.settings().policy.names_default_partition();
   for (const TenantResult::Port& port : result.ports) {
     if (!port.present) absent.push_back(port);
-    if (!names_default && port.after.empty() && intent_.tenant_book().current()->has_left(port.guid))
+    const bool is_own = port.guid == election_.self().guid;
+    if (!names_default && !is_own && port.after.empty() && intent_.tenant_book().current()->has_left(port.guid))
       still_limited.push_back(port);
     if (port.before == port.after && !port.after.empty() && std::ranges::count(port.after, result.tenant) == 0)
       elsewhere.push_back(port);
-    if (port.guid != election_.self().guid || port.after.empty()) continue;
+    if (!is_own || port.after.empty()) continue;
     text += fmt::format(
         " {} runs the subnet manager, so it stays a full member of the default partition and reaches "
         "every host.",
         survey_.name(survey_.own_port()));
+  }
+  if (!names_default && !change.defined.empty()) {
+    text +=
+        " Servers that are in no tenant can still reach its members. To end that, give the configuration "
+        "`partitions: {default: {limited: [ALL]}}`.";
   }
   if (!elsewhere.empty()) text += fmt::format(" In another tenant, and left there: {}.", ports_in_words(elsewhere));
   if (!still_limited.empty()) {
@@ -200,7 +206,7 @@ void TenantOrders::answer(Waiting& waiting) {
     reporter_.tell(result.ok ? Severity::Info : Severity::Warning, EventKind::Command, "", words, outcome,
                    loop_.now() - waiting.given, waiting.by);
   }
-  result.message = fmt::format("The order to {} is {}.{}", words, outcome, remarks(result));
+  result.message = fmt::format("The order to {} is {}.{}", words, outcome, remarks(result, change));
   if (result.ok && durability.replicated == false) result.message += " No standby is within reach, so none has it yet.";
   loop_.post([done = std::move(waiting.done), result = std::move(result)] { done(result); });
 }

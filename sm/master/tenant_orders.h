@@ -46,7 +46,7 @@ class TenantOrders {
 
   std::vector<Guid> standbys() const;
   std::vector<std::string> missing_of(const Waiting& waiting, const Applied& applied) const;
-  std::string remarks(const TenantResult& result) const;
+  std::string remarks(const TenantResult& result, const TenantChange& change) const;
   void fail_overdue();
   void answer(Waiting& waiting);
 

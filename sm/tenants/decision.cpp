@@ -14,8 +14,6 @@ namespace {
 /// The keys that Weft chooses lie above those that people and provisioning systems mostly count up from.
 constexpr PKey kFirstChosenKey = 0x4000;
 
-bool keys_protect(const KeySettings& keys) { return keys.current != KeySource{} && keys.protection_level > 0; }
-
 class TenantDecider {
  public:
   TenantDecider(const TenantOrder& order, TenantBook& book, PortNames& names, const Settings& settings)
@@ -46,7 +44,7 @@ class TenantDecider {
   [[noreturn]] static void refuse(const std::string& why) { throw TenantRefusal(Failure::Refused, why); }
 
   void require_keys() const {
-    if (keys_protect(settings_.keys)) return;
+    if (settings_.keys.protect()) return;
     if (settings_.keys.current != KeySource{}) {
       refuse(
           "With keys.protection_level 0 any host can read its M_Key, and give itself any P_Key. Set the level to 1 "
@@ -327,7 +325,7 @@ TenantDecision decide(const TenantOrder& order, TenantBook& book, PortNames& nam
 
 std::string conflict_with_tenants(const Settings& settings, const Tenants& tenants) {
   if (tenants.empty()) return "";
-  if (!keys_protect(settings.keys)) {
+  if (!settings.keys.protect()) {
     return "there are tenants, which need `keys` with a protection_level of 1 or more. Keep them, or delete the "
            "tenants";
   }

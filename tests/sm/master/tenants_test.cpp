@@ -235,6 +235,18 @@ TEST_F(TenantOrdering, AReloadMayTakeNeitherTheKeysNorATenantsPKey) {
   rig.settle();
   EXPECT_FALSE(holds_key(rig, free, kBlue));
   EXPECT_THAT(daemon->alarm("policy_incomplete"), HasSubstr("the tenant 'blue' has its key"));
+  daemon = &rig.restart(*daemon, sm::Settings{});
+  rig.settle();
+  EXPECT_THAT(daemon->alarm("policy_incomplete"), HasSubstr("Any host can let itself into a tenant"));
+}
+
+TEST_F(TenantOrdering, ANewTenantIsSaidToBeOpenToServersInNoneUnlessTheFileDecides) {
+  const auto create = [&](const char* name) { return order({.kind = Kind::Create, .tenant = name}).message; };
+  EXPECT_THAT(create("green"), HasSubstr("in no tenant can still reach"));
+  sm::Settings decided = with_keys();
+  decided.policy.partitions = {sm::Partition::open_default()};
+  ASSERT_TRUE(rig.command([&](auto done) { daemon->manager.reload(decided, done); }).ok);
+  EXPECT_THAT(create("gold"), ::testing::EndsWith("is stored."));
 }
 
 TEST_F(TenantOrdering, AServerThatLeavesItsTenantReachesNoneUnlessTheFileSaysSo) {
