@@ -38,6 +38,8 @@ std::vector<const LocatedOrder*> orders_still_at(const Fabric& fabric, const std
   return found;
 }
 
+bool is_for_maintenance(const LocatedOrder* order) { return order->subject.starts_with(kMaintenanceDrainSubject); }
+
 std::string port_name(const Place& place) { return fmt::format("{}:{}", place.name, raw(place.port.port)); }
 
 }  // namespace
@@ -66,14 +68,16 @@ WaitingOrder PlaceOrders::drain(PortKey key) {
   }
   auto earlier = orders_still_at(fabric_, places_.drains, fabric_.key(target));
   // This drain must outlast the maintenance.
-  std::erase_if(earlier,
-                [](const LocatedOrder* order) { return order->subject.starts_with(kMaintenanceDrainSubject); });
+  std::erase_if(earlier, is_for_maintenance);
   return give(earlier.empty() ? new_subject(kDrainSubject, target) : earlier[0]->subject, true,
               Place::of(fabric_, target), "drain", "drained " + name);
 }
 
 WaitingOrder PlaceOrders::undrain(PortKey key) {
-  const auto drains = orders_at(places_.drains, key);
+  auto drains = orders_at(places_.drains, key);
+  if (!drains.empty() && std::ranges::all_of(drains, is_for_maintenance))
+    throw Error(drains[0]->place.words() + " is drained for maintenance, which `weft maintenance end` ends");
+  const bool work_goes_on = std::erase_if(drains, is_for_maintenance) != 0;
   if (drains.empty()) {
     const PortRef target = fabric_.find(key);
     throw Error((target ? Place::of(fabric_, target).words() : to_string(key)) +
@@ -81,7 +85,9 @@ WaitingOrder PlaceOrders::undrain(PortKey key) {
   }
   WaitingOrder waiting;
   for (const LocatedOrder* order : drains) {
-    waiting = give(order->subject, false, order->place, "undrain", "undrained " + order->place.words());
+    const std::string name = order->place.words();
+    waiting = give(order->subject, false, order->place, "undrain",
+                   work_goes_on ? name + " stays drained only until its maintenance ends" : "undrained " + name);
   }
   return waiting;
 }

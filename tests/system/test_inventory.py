@@ -184,6 +184,9 @@ def test_maintenance_drains_keeps_a_floor_and_mutes(daemon):
     hosts = [f"gpu{number:02} mlx5_1" for number in range(1, 9)]
     assert daemon.json("maintenance", "begin", "spine1", "--reason", "<fans>")["uplinks_left_percent"] == 75
     assert "50%" in daemon.cli("maintenance", "begin", "spine2").stdout
+    assert "weft maintenance end" in refusal(daemon.cli("undrain", "spine1", check=False))
+    daemon.cli("drain", "spine2")
+    assert "stays drained" in daemon.cli("undrain", "spine2").stdout
     assert spines_between(daemon, hosts) == {"spine3", "spine4"}
     assert "keeps 25%" in refusal(daemon.cli("maintenance", "begin", "spine3", check=False))
     assert "handover" in refusal(daemon.cli("maintenance", "begin", "leaf1", check=False))
