@@ -5,6 +5,7 @@
 #include "api/manager/orders.h"
 #include "api/routes.h"
 #include "api/telemetry/cables.h"
+#include "app/weftd/order_routes.h"
 #include "exporter/registers/metrics.h"
 
 namespace weft::app {
@@ -126,9 +127,11 @@ void Cables::serve_quarantine() {
   using diagnosis::QuarantineOrder;
   const auto give = [this, &server](const api::Call<api::OrderOutcome>& call, QuarantineOrder order) {
     const PortKey port = api::quarantined_port(*server.snapshot(), call.arguments());
-    warden_.docket().order(order, port, call.user(), [call](const sm::CommandResult& result) {
+    sm::CommandDone done = [call](const sm::CommandResult& result) {
       result.ok ? call.reply({{result.message}, result.replicated}) : call.fail(result.message, 409);
-    });
+    };
+    if (order != QuarantineOrder::Release) done = warning_of_standby(*server.snapshot(), std::move(done));
+    warden_.docket().order(order, port, call.user(), std::move(done));
   };
   server.serve(api::kPinLink, [give](const api::Call<api::OrderOutcome>& call) {
     give(call, call.arguments().flag("in_service") ? QuarantineOrder::PinInService : QuarantineOrder::Pin);

@@ -11,6 +11,7 @@
 #include "api/inventory/retirement.h"
 #include "api/routes.h"
 #include "api/tenants/reports.h"
+#include "app/weftd/order_routes.h"
 #include "sm/inventory/keeper.h"
 #include "sm/inventory/orders.h"
 
@@ -156,9 +157,9 @@ class InventoryService final : public Feature {
           }
           show_windows();
           const std::string words = "began maintenance on " + plan.names;
-          if (drains.empty()) return manager_->await_storing(words, answer_with(call, plan.outcome), call.user());
-          manager_->await_drain(drains[0], words, with_all_drains(drains, answer_with(call, plan.outcome)),
-                                call.user());
+          const sm::CommandDone done = warning_of_standby(*services_.api.snapshot(), answer_with(call, plan.outcome));
+          if (drains.empty()) return manager_->await_storing(words, done, call.user());
+          manager_->await_drain(drains[0], words, with_all_drains(drains, done), call.user());
         });
   }
 

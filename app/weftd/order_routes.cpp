@@ -7,7 +7,6 @@
 #include "api/routes.h"
 #include "app/common/parameter.h"
 #include "app/weftd/feature.h"
-#include "sm/manager.h"
 
 namespace weft::app {
 namespace {
@@ -32,7 +31,8 @@ void order_each(const std::vector<PortKey>& places, sm::CommandDone done,
   }
 }
 
-/// For an order that only the ledger holds. Without peers, the next master would not know of it.
+}  // namespace
+
 sm::CommandDone warning_of_standby(const sm::Snapshot& snapshot, sm::CommandDone done) {
   const auto standby = std::ranges::find(snapshot.managers, sm::ManagerState::Standby, &sm::PeerManager::state);
   if (standby == snapshot.managers.end()) return done;
@@ -44,8 +44,6 @@ sm::CommandDone warning_of_standby(const sm::Snapshot& snapshot, sm::CommandDone
     done(std::move(result));
   };
 }
-
-}  // namespace
 
 void serve_orders(api::Server& server, sm::Manager* manager) {
   using Call = api::Call<api::OrderOutcome>;

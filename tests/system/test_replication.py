@@ -82,13 +82,14 @@ def test_drains_held_links_and_absent_lids_survive_a_failover_and_the_return(pai
     assert SECRET not in first.log() + second.log()
 
 
-def test_a_drain_warns_of_a_standby_that_is_no_peer(pair):
+def test_an_order_warns_of_a_standby_that_is_no_peer(pair):
     first = pair.lab.weftd("--priority", 5, on=pair.fabric, host="node00000")
     master(first)
     assert "no peer" not in first.cli("drain", "leaf002:3").stdout
     pair.lab.weftd(on=pair.fabric, host="node00001")
     first.wait_for(lambda: [other["state"] for other in first.status()["managers"]] == ["standby"])
-    for words in (("drain", "leaf001:3"), ("port", "disable", "leaf003:1")):
+    for words in (("drain", "leaf001:3"), ("port", "disable", "leaf003:1"), ("maintenance", "begin", "node00004"),
+                  ("quarantine", "pin", "leaf000:3")):
         assert "node00001 mlx5_0 is no peer" in first.cli(*words).stdout
     assert "no peer" not in first.cli("undrain", "leaf001:3").stdout
 
