@@ -265,6 +265,8 @@ void check_policy_reload(const Config& running, const Config& next) {
   const auto file_defines_some = [](const Config& config) {
     return config.manager.policy.partitions.size() > config.source["partitions"].entries().size();
   };
+  if (!next.source && running.manager.has_partitions_or_keys())
+    throw Error("The file has only comments now. If the partitions and M_Keys are meant to go, write {} in it.");
   const ConfigNode file = next.source["partitions_file"];
   if (file && file_defines_some(running) && !file_defines_some(next)) {
     file.fail(

@@ -28,6 +28,14 @@ bool has_drains(const Ledger& ledger) {
          });
 }
 
+bool was_protected(const Ledger& ledger) {
+  const LedgerSection& orders = ledger.section(kOrderSection);
+  const auto stored = orders.find(kSettingsSubject);
+  const auto order = stored != orders.end() ? decode_order(stored->second) : std::nullopt;
+  const auto settings = order ? decode_subnet_settings(order->content, {}) : std::nullopt;
+  return settings && settings->has_partitions_or_keys();
+}
+
 IntentStore::IntentStore(EventLoop& loop, Ledger& ledger, Guid own_port, Settings file, EventSink events)
     : ledger_(ledger),
       book_(loop, ledger, own_port, std::move(events)),

@@ -20,6 +20,8 @@ namespace weft::sm {
 
 /// For a ledger that no manager is running on.
 bool has_drains(const Ledger& ledger);
+/// Whether the settings that were last in force had partitions or M_Keys.
+bool was_protected(const Ledger& ledger);
 
 class IntentStore {
  public:

@@ -103,8 +103,8 @@ def test_a_reload_shows_the_difference_and_applies_it(lab):
 
 def test_a_bad_file_keeps_the_last_good_policy(lab):
     daemon = lab.weftd("--sim", DEMO, config=TENANTS).wait_until_up()
-    # Two are half written. The last parses, and fails only when it is applied.
-    for text, cause in [("", "is empty"), (TENANTS[:-10], "not valid YAML"),
+    # Three are half written. The last parses, and fails only when it is applied.
+    for text, cause in [("", "is empty"), ("# Ours\n", "only comments"), (TENANTS[:-10], "not valid YAML"),
                         ("log: {destination: weft.yaml/log}", "log.destination")]:
         daemon.config_file.write_text(text)
         assert cause in refusal(daemon.cli("reload", check=False))
@@ -116,6 +116,20 @@ def test_a_bad_file_keeps_the_last_good_policy(lab):
     daemon.process.send_signal(signal.SIGHUP)
     daemon.wait_for(lambda: daemon.status()["engine"] == "updn", "the new engine")
     assert daemon.status()["alarms"] == [] and daemon.json("path", "gpu01", "gpu16")["reachable"]
+
+
+def test_a_start_without_settings_does_not_open_the_partitions(lab):
+    fabric = lab.serve(DEMO)
+    daemon = lab.weftd(on=fabric, config=TENANTS).wait_until_up()
+    daemon.stop()
+    daemon.config_file.write_text("# Ours\n")
+    for options in ([], ["--config", daemon.config_file]):
+        command, _ = fabric.launch([WEFTD, "--state-dir", daemon.state_dir, "--once", *options])
+        done = run(*command, check=False)
+        assert done.returncode == 2 and "write {} in that file" in done.stderr
+    daemon.config_file.write_text("{}")
+    daemon.start()
+    assert daemon.wait_until_up().json("path", "gpu01", "gpu16")["reachable"]
 
 
 def test_a_reload_notices_a_change_in_a_file_that_is_named(lab):
