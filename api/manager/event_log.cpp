@@ -1,5 +1,6 @@
 #include "api/manager/event_log.h"
 
+#include <fmt/format.h>
 #include <spdlog/spdlog.h>
 
 #include <algorithm>
@@ -8,6 +9,7 @@
 
 #include "base/quantities.h"
 #include "base/times.h"
+#include "base/words.h"
 
 namespace weft::api {
 namespace {
@@ -33,6 +35,16 @@ sm::EventFilter event_filter(const Arguments& arguments, WallTime now) {
   if (!severity) throw Error("'severity' must be info, warning or error.");
   filter.least_severity = static_cast<sm::Severity>(*severity);
   return filter;
+}
+
+/// A slip in the name must not look like a clean record. Another release may have stored kinds that this one lacks.
+void refuse_unknown_kind(const sm::EventStore& store, const std::string& kind) {
+  if (kind.empty() || !std::holds_alternative<sm::UnknownKind>(sm::event_kind_named(kind))) return;
+  if (!store.find({.kind = kind, .limit = 1}).empty()) return;
+  std::vector<std::string> known = names_of<sm::EventKind>();
+  std::ranges::copy(names_of<sm::AlarmKind>(), std::back_inserter(known));
+  throw Error(
+      fmt::format("There is no kind of event '{}'.{}", printable(kind.substr(0, 80)), did_you_mean(kind, known)));
 }
 
 }  // namespace
@@ -75,6 +87,7 @@ Event EventLog::public_event(const sm::StoredEvent& stored) const {
 
 void EventLog::answer(const Call<EventList>& call, Server& server) {
   const sm::EventFilter filter = event_filter(call.arguments(), loop_.wall_time());
+  refuse_unknown_kind(store_, filter.kind);
   if (call.arguments().flag("follow")) return add_follower(call, filter);
   server.offload(call, [this, filter] {
     EventList reply;

@@ -10,7 +10,7 @@ from datetime import datetime, timedelta, timezone
 import pytest
 
 import openapi
-from control import DEMO, call
+from control import DEMO, call, refusal
 from lab import ROOT, WEFT, free_port, run
 from remote import Remote
 from test_replication import Pair, in_sync, master
@@ -20,7 +20,7 @@ def history(daemon, *words, **options):
     done = daemon.cli("--json", "history", *words, check=False, **options)
     assert done.returncode in (0, 1), done.stderr
     report = json.loads(done.stdout)
-    assert done.returncode == (report["verdict"] == "affected")
+    assert done.returncode == (report["verdict"] != "nothing")
     return report
 
 
@@ -122,6 +122,11 @@ def test_bad_questions_are_refused(daemon):
     assert "No server had the name login1." in history(daemon, "node00001", "login1")["summary"]
 
 
+def test_a_slip_in_the_kind_of_event_is_no_clean_record(daemon):
+    assert "Did you mean 'link_down'?" in refusal(daemon.cli("events", "--kind", "link_dwon", check=False))
+    assert daemon.json("events", "--kind", "link_down")["events"] == []
+
+
 def test_a_time_without_a_zone_is_in_the_users(daemon):
     daemon.cli("drain", "leaf001:5")
     events = daemon.json("events")["events"]
@@ -137,8 +142,11 @@ def test_a_time_without_a_zone_is_in_the_users(daemon):
 def test_the_remote_api_serves_it(lab):
     daemon = lab.start(Remote).wait_until_up()
     done = run(WEFT, "--server", daemon.url, "--ca-file", daemon.authority, "--token-file",
-               daemon.folder / "read.token", "--json", "history", "gpu[01-02]", "--since", "2020-01-01T03:00+01:00")
-    assert json.loads(done.stdout)["since"] == "2020-01-01T02:00:00.000Z"
+               daemon.folder / "read.token", "--json", "history", "gpu[01-02]", "--since", "2020-01-01T03:00+01:00",
+               check=False)
+    report = json.loads(done.stdout)
+    assert report["since"] == "2020-01-01T02:00:00.000Z"
+    assert "no_record" in kinds(report, "blind_spots") and done.returncode == 1
 
 
 def test_the_record_survives_a_failover_and_reaches_a_manager_that_has_lost_its_own(lab):
@@ -151,7 +159,7 @@ def test_the_record_survives_a_failover_and_reaches_a_manager_that_has_lost_its_
     pair.fabric.cli("sim", "unplug", "leaf002:3")
 
     def told(daemon):
-        return daemon.cli("history", "--job", "night", check=False).returncode == 1
+        return '"affected"' in daemon.cli("--json", "history", "--job", "night", check=False).stdout
     second.wait_for(lambda: told(second), "the copy")
     first.stop(signal.SIGKILL)
     master(second)
