@@ -88,8 +88,7 @@ void MembershipWitness::judge_port(const sim::AppliedSet& set, const Seat& sende
     complied_[port] = acknowledged_;
   } else if (const uint16_t key = stray_key(port, 0)) {
     site_.accuse(fmt::format("{} is Active with P_Key {:#06x}, which it was never given", name, key));
-  } else if ((&sender == acknowledged_by_ && puts_to_use(set, revoked) &&
-              !sender.has_alarm(sm::AlarmKind::PolicyDiffers)) ||
+  } else if ((&sender == acknowledged_by_ && puts_to_use(set, revoked) && !sender.keeps_memberships()) ||
              stray_key(port, complied_[port]) != 0) {
     if (!cannot_know(sender)) {
       return site_.accuse(fmt::format("{} is Active with P_Key {:#06x}, which was revoked", name, revoked));

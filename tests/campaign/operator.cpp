@@ -134,10 +134,12 @@ void Operator::reload(Seat& seat, bool force) {
 }
 
 // A frozen master takes a reload when it goes on, and cannot tell how long ago the operator asked for it. The same
-// holds for a standby that takes over at once.
+// holds for a standby that takes over at once, or is handed the subnet for its rank.
 void Operator::note_thaw(const Seat& seat) {
   const auto open = unanswered_.find(&seat);
-  if (open == unanswered_.end() || (!seat.is_master() && site_.master() != nullptr)) return;
+  if (open == unanswered_.end()) return;
+  const auto rank = [](const Seat& each) { return std::pair(-each.status().priority, each.status().port.guid); };
+  if (!seat.is_master() && site_.master() != nullptr && rank(*site_.master()) < rank(seat)) return;
   thawed_with_reload_ = site_.rig.loop.now();
   if (open->second == version_) return;
   version_ = memberships_.reopen(open->second);
@@ -172,7 +174,8 @@ void Operator::order_place(PlaceOrders& orders, PortKey place, bool standing, co
                            master](const std::string&) {
     if (order.number != number) return;
     order.acknowledged = true;
-    if (site_.just_thawed()) return;  // The end of the seed judges it.
+    // The end of the seed judges these.
+    if (site_.just_thawed() || (!is_drain && site_.just_rebooted(place.node))) return;
     const std::string fault = !is_drain        ? port_fault(place, order.standing)
                               : order.standing ? traffic_across(site_, place, *master)
                                                : "";

@@ -166,6 +166,8 @@ bool Seat::has_alarm(sm::AlarmKind kind) const {
   return std::ranges::count(status().alarms, kind, &sm::Alarm::kind) != 0;
 }
 
+bool Seat::keeps_memberships() const { return process_->daemon.manager()->intent()->keeps_memberships(); }
+
 bool Seat::says_it_lacks(sm::Unapplied::Part part) const {
   return std::ranges::count(status().unapplied, part, &sm::Unapplied::part) != 0;
 }

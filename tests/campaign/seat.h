@@ -49,6 +49,7 @@ class Seat {
   // These are only for while it runs.
   sm::Status status() const;
   bool has_alarm(sm::AlarmKind kind) const;
+  bool keeps_memberships() const;
   bool says_it_lacks(sm::Unapplied::Part part) const;
   std::shared_ptr<const sm::Snapshot> snapshot() const;
   /// Asks as `weft peers` does. The answer comes from the loop.

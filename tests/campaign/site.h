@@ -68,6 +68,11 @@ struct Site {
   /// An answer that comes now may have been frozen on its way, and the hardware may have rebooted since.
   bool just_thawed() const { return rig.loop.now() == last_thaw; }
 
+  /// The master may not have noticed yet, or an answer that it gave before may only now have left its disk and peers.
+  bool just_rebooted(Guid node) const {
+    return powered_on.contains(node) && rig.loop.now() - powered_on.at(node) < std::chrono::seconds(1);
+  }
+
   /// One that an operator can talk to.
   Seat* master() {
     const auto found = std::ranges::find_if(seats, [](const Seat& seat) { return seat.is_master() && !seat.frozen(); });
@@ -145,6 +150,7 @@ struct Site {
   // What has been done to the site.
   std::set<PortKey> unplugged, ever_bad;
   std::set<Guid> powerless;
+  std::map<Guid, TimePoint> powered_on;
   std::set<Guid> under_work;  ///< From an order for maintenance until its end is acknowledged.
   bool peers_parted = false;  ///< Running peers have been out of touch since all was last sound.
   bool ending = false;        ///< No more faults will come.

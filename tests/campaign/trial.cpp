@@ -101,7 +101,7 @@ class Trial {
     firmware_ = draw_awkward_firmware(site_, site_.calm);
     repairs_.bound = kRepairOnceTold + kOffloadsInARepair * offload_delay + kAnswersInARepair * site_.slowest_agent;
     repairs_.refused_port = firmware_.refused_port;
-    // Any bytes make a P_Key or multicast table, so garbled ones are believed until the audit.
+    // Any bytes make a P_Key table, so garbled ones are believed until the audit.
     std::string yaml = fmt::format("manager: {{takeover_timeout: {}s, conservative: {}{}}}\n", kTakeoverTimeout.count(),
                                    firmware_.conservative, site_.garbled ? ", audit_interval: 60s" : "");
     if (site_.features.tenants || chance(25)) yaml += "keys: {secret_file: secret}\n";
@@ -233,7 +233,10 @@ class Trial {
     const bool mend = site_.powerless.erase(node) != 0;
     note_outage({node}, mend);
     site_.say((mend ? "power on " : "power off ") + site_.name({node}));
-    if (mend) return rig_.network.power_on(node);
+    if (mend) {
+      site_.powered_on[node] = rig_.loop.now();
+      return rig_.network.power_on(node);
+    }
     site_.powerless.insert(node);
     rig_.network.power_off(node);
     witness_.note_reboot(node);
