@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <cerrno>
 #include <string_view>
 
 namespace weft::fuzz {
@@ -18,6 +19,7 @@ bool talk_to(const SocketAddress& address, std::string_view bytes, int patience_
   const linger leave_no_trace{1, 0};  // Otherwise closed connections would use up the ports.
   setsockopt(connection.fd, SOL_SOCKET, SO_LINGER, &leave_no_trace, sizeof leave_no_trace);
   const bool connected = connect(connection.fd, generic, sizeof address) == 0;
+  const bool listens = connected || errno == EINTR;  // The fuzzer watches for hangs with a signal.
   if (connected) {
     send(connection.fd, bytes.data(), bytes.size(), MSG_NOSIGNAL | MSG_DONTWAIT);
     std::array<char, 16384> ignored{};
@@ -26,7 +28,7 @@ bool talk_to(const SocketAddress& address, std::string_view bytes, int patience_
     }
   }
   close(connection.fd);
-  return connected;
+  return listens;
 }
 
 }  // namespace weft::fuzz
