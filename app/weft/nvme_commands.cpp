@@ -284,7 +284,7 @@ void add_nvme_commands(Commands& commands) {
   add_order("nvme zone add", "Put hosts, subsystems or tenants into a zone", members, give(api::kNvmeZoneAdd));
   add_order("nvme zone remove", "Take hosts, subsystems or tenants out of a zone", members, give(api::kNvmeZoneRemove));
   add_order("nvme zone delete", "Delete a zone", {zone}, give(api::kNvmeZoneDelete));
-  add("nvme resume", "Take what is known for the whole log, and give it to hosts again", {}, give(api::kNvmeResume));
+  add("nvme resume", "Treat what is known as the whole log, and give it to hosts again", {}, give(api::kNvmeResume));
 }
 
 }  // namespace weft::app
