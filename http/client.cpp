@@ -6,6 +6,7 @@
 #include <boost/asio/ssl/error.hpp>
 #include <boost/asio/ssl/stream.hpp>
 #include <boost/beast/core/flat_buffer.hpp>
+#include <boost/beast/http/basic_dynamic_body.hpp>
 #include <boost/beast/http/parser.hpp>
 #include <boost/beast/http/string_body.hpp>
 #include <boost/beast/http/write.hpp>
@@ -51,7 +52,8 @@ int exchange_over(Stream& stream, const std::string& host, const Request& reques
   message.prepare_payload();
   beast::http::write(stream, message, error);  // If it is refused half way, the reply says why.
 
-  beast::http::response_parser<beast::http::string_body> parser;
+  // A string would reserve whatever length the reply claims.
+  beast::http::response_parser<beast::http::basic_dynamic_body<boost::beast::flat_buffer>> parser;
   parser.body_limit(std::numeric_limits<uint64_t>::max());
   boost::beast::flat_buffer inbox;
   for (error = {}; !parser.is_done() && (!error || error == beast::http::error::need_more);) {
@@ -64,8 +66,9 @@ int exchange_over(Stream& stream, const std::string& host, const Request& reques
     if ((error == net::error::eof || error == net::ssl::error::stream_truncated) && parser.got_some())
       parser.put_eof(error = {});
     while (inbox.size() > 0 && !error && !parser.is_done()) inbox.consume(parser.put(inbox.data(), error));
-    std::string& body = parser.get().body();
-    if (!body.empty()) receive(static_cast<int>(parser.get().result_int()), body);
+    boost::beast::flat_buffer& body = parser.get().body();
+    if (body.size() > 0)
+      receive(static_cast<int>(parser.get().result_int()), {static_cast<const char*>(body.data().data()), body.size()});
     body.clear();
   }
   if (!parser.is_done()) throw Error("weftd closed the connection before it had answered. Look at its log.");

@@ -105,7 +105,7 @@ RoutePlan answer_route(const sm::Snapshot& snapshot, const Arguments& arguments)
 }
 
 ComputedRoutes unpack_routes(RoutePlan reply) {
-  if (!reply.topology || !reply.tables || (reply.service_levels && !reply.lanes))
+  if (!reply.topology || !reply.tables || !reply.broadcast_tree || (reply.service_levels && !reply.lanes))
     throw Error("weftd's reply lacks a part of the routes.");
   const auto fabric = std::make_shared<Fabric>(parse_topology(reply.topology.value(), "the daemon's topology"));
   const auto routes = std::make_shared<routing::Routes>();
@@ -115,8 +115,12 @@ ComputedRoutes unpack_routes(RoutePlan reply) {
         routing::Lanes{reply.lanes.value(), tables_from_hex(*reply.service_levels, *fabric)});
   }
   routing::multicast::TreeEntries tree;
-  for (const auto& [guid, ports] : reply.broadcast_tree.value()) {
-    for (const int port : ports) tree[parse_guid(guid).value()].set(static_cast<size_t>(port));
+  for (const auto& [name, ports] : reply.broadcast_tree.value()) {
+    const std::optional<Guid> guid = parse_guid(name);
+    for (const int port : ports) {
+      if (!guid || port < 0 || port > kMostPorts) throw Error("weftd's reply has a damaged multicast tree.");
+      tree[*guid].set(static_cast<size_t>(port));
+    }
   }
   reply.broadcast_tree.reset();
   reply.topology.reset();

@@ -8,8 +8,10 @@
 #include <array>
 #include <future>
 #include <list>
+#include <thread>
 
 #include "base/error.h"
+#include "support/loopback_listener.h"
 #include "support/paths.h"
 
 namespace weft::http {
@@ -51,6 +53,21 @@ TEST(Http, AnswersRequestsOnOneConnectionInOrder) {
   const Server server(ListenAddress{}, tell_path_and_trust);
   const std::string replies = LoopbackClient(server, "GET /a HTTP/1.1\r\n\r\nGET /b HTTP/1.0\r\n\r\n").rest();
   EXPECT_THAT(replies, ::testing::MatchesRegex(".*/a untrusted.*/b untrusted"));
+}
+
+TEST(Http, AClientReservesNothingForTheLengthThatAReplyClaims) {
+  const testing::LoopbackListener listener;
+  const std::jthread server([&] {
+    const int caller = accept(listener.descriptor, nullptr, nullptr);
+    std::array<char, 4096> request{};
+    const std::string_view reply = "HTTP/1.1 200 OK\r\nContent-Length: 1000000000000000000\r\n\r\n{}";
+    if (read(caller, request.data(), request.size()) > 0) send(caller, reply.data(), reply.size(), MSG_NOSIGNAL);
+    close(caller);
+  });
+  std::string body;
+  const auto receive = [&](int, std::string_view piece) { body += piece; };
+  EXPECT_THROW(call(Remote{"127.0.0.1", listener.port, false}, {.method = "GET", .path = "/"}, receive), Error);
+  EXPECT_EQ(body, "{}");
 }
 
 TEST(Http, TakesNoBodyOverTcp) {
