@@ -79,7 +79,9 @@ def test_links_lead_somewhere(page):
 
 
 def with_stand_ins(block, folder):
-    """The files that an example names are the reader's own, so stand-ins take their place."""
+    """The files and groups that an example names are the reader's own, so stand-ins take their place."""
+    block = re.sub(r"\bgroup: \w+", "group: root", block)
+
     def stand_in(match):
         path = folder / match[1]
         path.write_text("a-secret-of-more-than-thirty-two-letters\n" if "secret" in match[1] else "")
