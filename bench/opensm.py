@@ -3,6 +3,7 @@
 import argparse
 import json
 import os
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -17,6 +18,7 @@ MANAGERS = {
 }
 FAULTS = ("inactive_ports", "lids_changed", "bad_lids", "broken_pairs", "broken_to_switch", "broken_to_manager",
           "credit_loop", "pairs_moved_needlessly")
+WORST_OF_RUNS = (*FAULTS, "refused", "wrong", "unanswered")
 Step = dict[str, Any]
 
 
@@ -39,6 +41,16 @@ def measure(manager: str, fabric: Path, steps: str, judge: bool) -> list[Step]:
     return results
 
 
+def medians(manager: str, fabric: Path, steps: str, judge: bool, runs: int) -> list[Step]:
+    """The median of each figure, but the worst of each fault. Only the first run is judged, since that is slow."""
+    def merged(name: str, same: tuple[Step, ...]) -> Any:
+        values = [step[name] for step in same if name in step]
+        return max(values) if name in WORST_OF_RUNS else statistics.median_low(values)
+
+    results = [measure(manager, fabric, steps, judge and run == 0) for run in range(runs)]
+    return [{name: merged(name, same) for name in same[0]} for same in zip(*results)]
+
+
 def in_words(step: Step) -> str:
     if "seconds" not in step:
         return ", ".join(f"{value} {name}" for name, value in step.items() if name != "step")
@@ -55,12 +67,13 @@ def main() -> None:
     parser.add_argument("fabric", nargs="?", default="tree3 36", help="a topology file, or a shape of `weft generate`")
     parser.add_argument("--steps", default="up,cut,mend,host,restart,paths,storm", help="see bench/tools/fabriclab")
     parser.add_argument("--no-judge", action="store_true", help="do not check the tables after each step")
+    parser.add_argument("--runs", type=int, default=3)
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         fabric = Path(args.fabric)
         if not fabric.is_file():
             write_fabric(args.fabric, fabric := Path(folder, "fabric.net"))
-        runs = [measure(manager, fabric, args.steps, not args.no_judge) for manager in MANAGERS]
+        runs = [medians(manager, fabric, args.steps, not args.no_judge, args.runs) for manager in MANAGERS]
     for ours, theirs in zip(*runs):
         ratio = f": {theirs['seconds'] / ours['seconds']:.1f} times as fast" if ours.get("seconds") else ""
         print(f"{ours['step']}{ratio}\n  Weft    {in_words(ours)}\n  OpenSM  {in_words(theirs)}")

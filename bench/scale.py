@@ -5,7 +5,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from opensm import MANAGERS, measure, write_fabric
+from opensm import MANAGERS, medians, write_fabric
 
 HOSTS = {"tree2 36": 648, "tree3 24": 3456, "tree3 36": 11664, "tree3 56": 43904}
 PANELS = ("Bring-up, seconds", "One pulled cable, seconds", "Peak memory, MB")
@@ -29,6 +29,7 @@ def main() -> None:
     parser.add_argument("--opensm-up-to", type=int, default=max(HOSTS.values()), metavar="HOSTS",
                         help="OpenSM needs many minutes and 6 GB for the largest")
     parser.add_argument("--up-to", type=int, default=max(HOSTS.values()), metavar="HOSTS")
+    parser.add_argument("--runs", type=int, default=3)
     args = parser.parse_args()
     rows: dict[str, list[list[float]]] = {name: [] for name in MANAGERS}
     print("manager", "hosts", *PANELS, sep=" | ")
@@ -38,7 +39,7 @@ def main() -> None:
             for name in MANAGERS:
                 if hosts > args.up_to or (name == "opensm" and hosts > args.opensm_up_to):
                     continue
-                up, cut = measure(name, fabric, "up,cut", judge=False)
+                up, cut = medians(name, fabric, "up,cut", judge=False, runs=args.runs)
                 rows[name].append([hosts, up["seconds"], cut["seconds"], cut["peak_mb"]])
                 print(name, *rows[name][-1], sep=" | ", flush=True)
     draw(rows, args.plot)
