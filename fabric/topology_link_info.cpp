@@ -96,9 +96,12 @@ class LinkInfoReader {
   explicit LinkInfoReader(std::string_view file) : assembly_(file) {}
 
   void read(size_t line, std::string_view text) {
+    if (read_heading(line, text)) return;
     const size_t open = text.find("==(");
     if (open == std::string_view::npos && heading_ != nullptr && scan_link_info_end(text)) fail_incomplete(line);
-    if (open == std::string_view::npos || Scanner(text).take("#")) return read_heading(line, text);
+    if (open == std::string_view::npos || Scanner(text).take("#")) return;
+    // A host chooses its name, so the mark may also be in a file of another form. No line of those begins with a digit.
+    if (nodes_.empty() && !Scanner(text).number()) return;
     const size_t arrow = text.find("==>", open);
     const auto near = scan_link_info_end(text.substr(0, open));
     if (!near || arrow == std::string_view::npos) fail_incomplete(line);
@@ -145,24 +148,26 @@ class LinkInfoReader {
     assembly_.fail(line, "this port's line is incomplete; save the output of iblinkinfo again");
   }
 
-  /// "Switch: GUID NAME:", "CA: NAME:" or "Router: NAME:". Old versions have no colon after the first word.
-  void read_heading(size_t line, std::string_view text) {
+  /// "Switch: GUID NAME:", "CA: NAME:" or "Router: NAME:". Old versions have no colon after the first word. False if
+  /// it is none of these.
+  bool read_heading(size_t line, std::string_view text) {
     Scanner scanner(text);
     const auto kind = scanner.take("Switch")   ? std::optional(NodeKind::Switch)
                       : scanner.take("CA")     ? std::optional(NodeKind::Adapter)
                       : scanner.take("Router") ? std::optional(NodeKind::Router)
                                                : std::nullopt;
-    if (!kind || (!scanner.take(":") && kind != NodeKind::Switch)) return;
+    if (!kind || (!scanner.take(":") && kind != NodeKind::Switch)) return false;
     LinkInfoNode node{.line = line, .kind = kind};
     if (kind == NodeKind::Switch) {
       node.guid = parse_guid(scanner.word());
-      if (!node.guid) return;
+      if (!node.guid) return false;
     }
     const std::string_view name = trimmed(scanner.rest());
-    if (!name.ends_with(':')) return;
+    if (!name.ends_with(':')) return false;
     node.description = trimmed(name.substr(0, name.size() - 1));
     heading_ = &nodes_.emplace_back(node);
     assembly_.check_port_count(line, nodes_.size());
+    return true;
   }
 
   LinkInfoNode& node_of(size_t line, const LinkInfoEnd& end) {

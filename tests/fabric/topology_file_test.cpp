@@ -104,6 +104,12 @@ TEST(TopologyFile, AStrayByteInADescriptionChangesNothingElse) {
             replace_all_copy(format_topology(parse_saved(sample_topology())), "ö", "\uFFFD"));
 }
 
+TEST(TopologyFile, ANameThatLooksLikeALineOfIblinkinfoStaysAName) {
+  const std::string name = "7 9[ ] ==( 4X )==> 4 1[ ]";
+  EXPECT_EQ(format_topology(parse_saved(replace_all_copy(sample_topology(), "ö", name))),
+            replace_all_copy(format_topology(parse_saved(sample_topology())), "ö", name));
+}
+
 TEST(TopologyFile, ThePortListingGivesSwitchesTheirUnusedPortsToo) {
   const Fabric fabric = parse_saved(
       "SW     7  3 0x00000000000b0100 4x SDR                                    'leaf1'\n"
