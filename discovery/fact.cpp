@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "base/stored_json.h"
 #include "discovery/network.h"
 
 namespace weft::discovery {
@@ -159,7 +160,7 @@ Entry entry_in_json(const FactJson& object) {
 Fact::Value value_in_fact(const Fact& fact) {
   using namespace subjects;
   const std::string_view subject = std::string_view(fact.subject).substr(fact.is(kOwn) ? kOwn.size() : 0);
-  const auto json = [&] { return FactJson::parse(fact.content); };
+  const auto json = [&] { return parse_stored_json(fact.content); };
   const auto named = [&](std::string_view kind, const auto& name) {
     insist_of_fact(subject == of(kind, name), "a subject");
   };
@@ -218,6 +219,8 @@ FactPointer read_fact(std::string subject, int64_t stamp, std::string content) t
   return fact;
 } catch (const FactJson::exception&) {
   throw Failure("a fact is garbled");
+} catch (const Error& error) {
+  throw Failure(fmt::format("a fact is garbled: {}", error.what()));
 }
 
 }  // namespace weft::discovery

@@ -9,6 +9,8 @@
 #include <boost/endian/conversion.hpp>
 #include <nlohmann/json.hpp>
 
+#include "base/stored_json.h"
+
 template <class Value>
 struct nlohmann::adl_serializer<std::optional<Value>> {
   static void to_json(json& to, const std::optional<Value>& value) { to = value ? json(*value) : json(); }
@@ -111,7 +113,7 @@ std::string stored_text(const nlohmann::json& value) {
 template <class Value>
 std::optional<Value> stored_value(std::string_view text) {
   try {
-    return nlohmann::json::parse(text).get<Value>();
+    return parse_stored_json(text).get<Value>();
   } catch (const std::exception&) {
     return std::nullopt;
   }

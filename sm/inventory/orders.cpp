@@ -4,6 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/stored_json.h"
 #include "sm/intent/encoding.h"
 #include "sm/intent/intent.h"
 #include "sm/inventory/draft.h"
@@ -22,7 +23,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(StoredWindow, name, reason, is_s
 
 std::optional<StoredWindow> decode_window(const std::string& text) {
   try {
-    return nlohmann::json::parse(text).get<StoredWindow>();
+    return parse_stored_json(text).get<StoredWindow>();
   } catch (const std::exception&) {
     return std::nullopt;
   }

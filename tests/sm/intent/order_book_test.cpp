@@ -95,6 +95,15 @@ TEST(OrderBook, WhatAManagerOnlyFoundYieldsToAnyOrder) {
   EXPECT_FALSE(newcomer.book.merge("settings", "{\"time_ns\": \"soon\"}"));
 }
 
+TEST(OrderBook, AnOrderWithANumberThatIsNotWholeIsDamaged) {
+  const auto order_at = [](const std::string& time) {
+    return decode_order(R"({"versions":[[1,1]],"time_ns":)" + time + "}");
+  };
+  EXPECT_TRUE(order_at("15"));
+  EXPECT_FALSE(order_at("1.5"));
+  EXPECT_FALSE(order_at("18934600000000000000"));
+}
+
 TEST(SubnetSettings, ComeBackWholeAndLeaveAManagersOwnAlone) {
   Settings ordered{.priority = 9, .lmc = 2, .keys = {.current = {.secret = "\xff\x01 not UTF-8"}}};
   ordered.routing.engine = "updn";
