@@ -71,9 +71,11 @@ void broadcast_joins(benchmark::State& state) {
   for (size_t index = 0; index < hosts; ++index) rig.host(index);
   const mad::TransactorStats before = rig.master()->transactor.stats();
   size_t joined = 0;
+  std::vector<uint32_t> transactions(hosts);
   for ([[maybe_unused]] auto iteration : state) {
-    for (size_t index = 0; index < hosts; ++index) rig.host(index).send_broadcast_join();
-    for (size_t index = 0; index < hosts; ++index) joined += rig.host(index).await(1).status() == 0 ? 1 : 0;
+    for (size_t index = 0; index < hosts; ++index) transactions[index] = rig.host(index).send_broadcast_join();
+    for (size_t index = 0; index < hosts; ++index)
+      joined += rig.host(index).await(transactions[index]).status() == 0 ? 1 : 0;
     rig.loop.run_until([&administrator = rig.administrator()] { return !administrator.busy(); });
   }
   const size_t reached = rig.network.deliver({.from = rig.host_ports[1], .to = kFirstMulticastLid}).receivers.size();
