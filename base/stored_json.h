@@ -1,6 +1,7 @@
 #pragma once
 
 #include <nlohmann/json.hpp>
+#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -20,6 +21,16 @@ inline nlohmann::json parse_stored_json(std::string_view text) {
     for (const nlohmann::json& part : value) unseen.push_back(&part);
   }
   return whole;
+}
+
+/// None if the text is damaged.
+template <class Value>
+std::optional<Value> stored_value(std::string_view text) {
+  try {
+    return parse_stored_json(text).get<Value>();
+  } catch (const std::exception&) {
+    return std::nullopt;
+  }
 }
 
 }  // namespace weft

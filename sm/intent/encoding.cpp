@@ -110,15 +110,6 @@ std::string stored_text(const nlohmann::json& value) {
   return value.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
 }
 
-template <class Value>
-std::optional<Value> stored_value(std::string_view text) {
-  try {
-    return parse_stored_json(text).get<Value>();
-  } catch (const std::exception&) {
-    return std::nullopt;
-  }
-}
-
 /// The planners index tables by these values, so a peer's mistake must not reach them.
 bool within_limits(const SubnetSettings& settings) {
   constexpr int kMostLevel = 15, kMostLmc = 7, kMostProtection = 3;

@@ -21,14 +21,6 @@ struct StoredWindow {
 };
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(StoredWindow, name, reason, is_switch, nodes, length_ns)
 
-std::optional<StoredWindow> decode_window(const std::string& text) {
-  try {
-    return parse_stored_json(text).get<StoredWindow>();
-  } catch (const std::exception&) {
-    return std::nullopt;
-  }
-}
-
 std::vector<std::string> standing_subjects(const OrderBook& book, std::string_view prefix) {
   std::vector<std::string> subjects;
   const auto& orders = book.orders();
@@ -80,7 +72,7 @@ MaintenanceWindows windows_in(const OrderBook& book, const Inventory& inventory,
   const std::map<Guid, Guid> successors = inventory.successors();
   for (const std::string& subject : subjects) {
     const Order& order = *book.find(subject);
-    const auto stored = decode_window(order.content);
+    const auto stored = stored_value<StoredWindow>(order.content);
     if (!stored) continue;
     MaintenanceWindow window{subject,       printable(stored->name),   stored->is_switch,
                              stored->nodes, printable(stored->reason), order.by,
