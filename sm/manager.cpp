@@ -131,8 +131,11 @@ void Manager::reload(Settings settings, Done done, const std::string& by, bool f
 }
 
 void Manager::sweep(Done done, const std::string& by) {
-  if (!core_->master && core_->ready()) return core_->refresh_view(std::move(done));
-  if (!core_->can_command(done)) return;
+  if (core_->election.state == ManagerState::Discovering) {
+    return core_->answer(std::move(done),
+                         {false, "this manager is still discovering the fabric; see `weft status`, and try again"});
+  }
+  if (!core_->master) return core_->refresh_view(std::move(done));
   core_->pending.request().everything = true;
   core_->master->wait_for({WaitingOrder::Kind::Routes, "", "read every port again", by, std::move(done)});
 }

@@ -32,6 +32,29 @@ TEST(StandbysSweep, IsAnsweredIfTheMasterHandsOverMeanwhile) {
   EXPECT_TRUE(swept.ok) << swept.message;
 }
 
+TEST(StandbysSweep, WaitsForItsFirstView) {
+  Rig rig("tree2 4");
+  rig.bring_up({.priority = 5});
+  sm::Manager& manager = rig.start({.priority = 1}, rig.port("node00007")).manager;
+  const auto sweep = [&](auto done) { manager.sweep(done); };
+  EXPECT_NE(rig.command(sweep).message.find("still discovering"), std::string::npos);
+  rig.loop.run_until([&] { return manager.status().state == ManagerState::Standby; });
+  ASSERT_FALSE(manager.status().ready);
+  const sm::CommandResult swept = rig.command(sweep);
+  EXPECT_TRUE(swept.ok) << swept.message;
+  EXPECT_TRUE(manager.status().ready);
+}
+
+TEST(MastersSweep, WaitsForTheSubnetToComeUp) {
+  Rig rig("tree2 4");
+  sm::Manager& manager = rig.start().manager;
+  rig.loop.run_until([&] { return manager.status().state == ManagerState::Master; });
+  ASSERT_FALSE(manager.status().ready);
+  const sm::CommandResult swept = rig.command([&](auto done) { manager.sweep(done); });
+  EXPECT_TRUE(swept.ok) << swept.message;
+  EXPECT_EQ(rig.fault(), "");
+}
+
 TEST(StandbysSweep, FailsIfItsOwnLinkIsDown) {
   TwoManagers two;
   two.rig.network.unplug(two.second->port);
