@@ -19,6 +19,10 @@ constexpr const char* kFilePolicyKey = "policy";
 constexpr const char* kFileOutdatedKey = "outdated";
 constexpr auto kStoreAgainAfter = std::chrono::seconds(1);
 
+std::optional<Settings> settings_of(const Order* order) {
+  return order != nullptr ? decode_subnet_settings(order->content, {}) : std::nullopt;
+}
+
 }  // namespace
 
 bool has_drains(const Ledger& ledger) {
@@ -32,7 +36,7 @@ bool was_protected(const Ledger& ledger) {
   const LedgerSection& orders = ledger.section(kOrderSection);
   const auto stored = orders.find(kSettingsSubject);
   const auto order = stored != orders.end() ? decode_order(stored->second) : std::nullopt;
-  const auto settings = order ? decode_subnet_settings(order->content, {}) : std::nullopt;
+  const auto settings = settings_of(order ? &*order : nullptr);
   return settings && settings->has_partitions_or_keys();
 }
 
@@ -130,8 +134,7 @@ void IntentStore::read_file(Settings file) {
 }
 
 std::optional<uint64_t> IntentStore::ordered_policy_digest() const {
-  const Order* order = book_.find(kSettingsSubject);
-  const auto settings = order != nullptr ? decode_subnet_settings(order->content, {}) : std::nullopt;
+  const auto settings = settings_of(book_.find(kSettingsSubject));
   return settings ? std::optional(sm::policy_digest(*settings)) : std::nullopt;
 }
 
