@@ -8,12 +8,12 @@
 #include "routing/evening/changes.h"
 #include "routing/fresh_plan.h"
 #include "routing/planner.h"
+#include "routing/repair/capacity_changes.h"
 #include "routing/repair/context.h"
 #include "routing/repair/management_routes.h"
 #include "routing/repair/new_link_routes.h"
 #include "routing/repair/routing_state.h"
 #include "routing/repair/service_levels.h"
-#include "routing/repair/table_editor.h"
 
 namespace weft::routing {
 namespace {
@@ -31,7 +31,7 @@ class Repair {
         topology_(*context_.topology),
         wiring_(*topology_.wiring),
         before_(state_.verified, topology_),
-        gained_(has_gained()) {
+        gained_(repair::has_gained(before_, topology_)) {
     context_.size = std::max(previous.tables.row_size(), wiring_.destinations.size());
     context_.lanes = repair::carry_over(*state_.verified.proof, wiring_, context_.size);
     context_.backbone = state_.verified.backbone ? state_.verified.backbone->carried_over(before_.delta, topology_)
@@ -191,59 +191,12 @@ class Repair {
     return *start_;
   }
 
-  /// Breaks the hosts' routes over cables that have become slower, so that rerouting gives each only its share again.
-  /// Unless routes have been `restored`, those that were slow in the last plan have that share already.
   Tables off_slowed_cables(const Tables& tables, bool restored) const {
-    if (!restored && topology_.slowness == state_.verified.topology->slowness) return tables;
-    std::optional<repair::TableEditor> editor;
-    for (const proof::PortIndex exit : state_.baseline->slowed_exits(topology_)) {
-      const auto [at, port] = wiring_.port_at(exit);
-      if (wiring_.silent[at] != 0 || (!restored && topology_.speed(exit) >= speed_before(at, exit))) continue;
-      if (!editor) editor.emplace(tables, context_.size);
-      for (size_t lid = 1; lid < wiring_.destinations.size(); ++lid) {
-        if (wiring_.destinations[lid].host && editor->column(lid)[at] == raw(port)) editor->set(at, lid, kNoRoute);
-      }
-    }
-    return editor ? std::move(*editor).finish() : tables;
-  }
-
-  /// `at` must have been in the last plan.
-  float speed_before(NodeIndex at, proof::PortIndex exit) const {
-    const proof::WiringDelta& delta = before_.delta;
-    return state_.verified.topology->speed(delta.before.first[delta.was[at]] + (exit - wiring_.first[at]));
-  }
-
-  bool has_faster_cable() const {
-    if (!before_.delta.renumbered && topology_.slowness == state_.verified.topology->slowness) return false;
-    for (NodeIndex at = 0; at < wiring_.size(); ++at) {
-      for (proof::PortIndex exit = wiring_.first[at]; exit < wiring_.first[at + 1]; ++exit) {
-        if (topology_.speed(exit) > speed_before(at, exit) && topology_.open(exit)) return true;
-      }
-    }
-    return false;
+    return repair::off_slowed_cables(context_, before_, *state_.baseline, tables, restored);
   }
 
   bool still_fits(const Routes& routes) const {
     return *routes.state->verified.topology == topology_ && frozen(routes.tables).rows == routes.tables.rows;
-  }
-
-  /// Whether anything is there, can be written or is faster, that was not before.
-  bool has_gained() const {
-    const proof::WiringDelta& delta = before_.delta;
-    if (!delta.new_switches.empty() || has_faster_cable()) return true;
-    for (NodeIndex at = 0; at < wiring_.size(); ++at) {
-      const NodeIndex old = delta.was[at];
-      if (delta.before.silent[old] > wiring_.silent[at] || delta.before.hosts[old] < wiring_.hosts[at]) return true;
-    }
-    for (const auto& [at, ports] : delta.recabled) {
-      for (uint32_t port = 1; port < wiring_.port_limit(at); ++port) {
-        if (ports[port] && topology_.open(wiring_.first[at] + port)) return true;
-      }
-    }
-    return std::ranges::any_of(state_.verified.topology->avoided_exits, [&](proof::PortIndex exit) {
-      const PortRef end = delta.before.port_at(exit);
-      return delta.now[end.node] != kNoNode && topology_.open(wiring_.first[delta.now[end.node]] + raw(end.port));
-    });
   }
 
   bool only_closes_vacancies() const {
