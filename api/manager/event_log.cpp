@@ -87,9 +87,9 @@ Event EventLog::public_event(const sm::StoredEvent& stored) const {
 
 void EventLog::answer(const Call<EventList>& call, Server& server) {
   const sm::EventFilter filter = event_filter(call.arguments(), loop_.wall_time());
-  refuse_unknown_kind(store_, filter.kind);
   if (call.arguments().flag("follow")) return add_follower(call, filter);
   server.offload(call, [this, filter] {
+    refuse_unknown_kind(store_, filter.kind);
     EventList reply;
     for (const sm::StoredEvent& stored : store_.find(filter)) reply.events.push_back(public_event(stored));
     return reply;
@@ -102,6 +102,7 @@ void EventLog::add_follower(const AnyCall& call, sm::EventFilter filter) {
       std::ranges::count(followers_, call.trusted(), [](const Follower& other) { return other.call.trusted(); });
   if (static_cast<size_t>(alike) >= kMostFollowers)
     throw Unavailable("Too many clients follow the events. End one of them.");
+  refuse_unknown_kind(store_, filter.kind);
   filter.limit = std::min(filter.limit, kLongestReplay);
   call.open_stream();
   for (const sm::StoredEvent& stored : store_.find(filter)) call.stream(public_event(stored));
