@@ -137,14 +137,14 @@ class Weftd(Controlled):
         return json.loads(done.stdout) if done.returncode in (0, 1) else {}
 
     def wait_for_state(self, state, seconds=60):
-        self.wait_for(lambda: self.status().get("state") == state, f"the state {state}", seconds)
+        """And until it is ready in it: a master takes no orders before that, and the others have no view to show."""
+        self.wait_for(lambda: (now := self.status()).get("state") == state and (now["ready"] or state == "off"),
+                      f"the state {state}", seconds)
         return self
 
     def wait_until_up(self, seconds=60):
         """Until it is master and has a routed fabric to show."""
-        self.wait_for_state("master", seconds)
-        self.wait_for(lambda: self.status().get("engine"), "the first routes", seconds)
-        return self.wait_for_inventory(seconds)
+        return self.wait_for_state("master", seconds).wait_for_inventory(seconds)
 
     def wait_for_inventory(self, seconds=60):
         """It is learned a moment after the fabric is up, and what vanishes before that is not missed at once."""

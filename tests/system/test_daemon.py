@@ -151,7 +151,6 @@ def test_without_a_manager_queries_say_so(lab):
 
 def test_an_observer_answers_and_takes_no_orders(lab):
     daemon = lab.weftd("--sim", DEMO, "--observe").wait_for_state("observing")
-    daemon.wait_for(lambda: daemon.status()["ready"])
     assert daemon.json("path", "gpu01", "storage2")["reachable"]
     for words in (["drain", "spine1"], ["rebalance"], ["port", "disable", "leaf1:17"], ["handover"]):
         assert "--observe" in refusal(daemon.cli(*words, check=False))

@@ -29,9 +29,7 @@ def kinds(remarks):
 
 
 def observer(lab, *arguments, **options):
-    daemon = lab.weftd("--observe", *arguments, **options).wait_for_state("observing")
-    daemon.wait_for(lambda: daemon.status()["ready"], "the first sweep")
-    return daemon
+    return lab.weftd("--observe", *arguments, **options).wait_for_state("observing")
 
 
 def alarms(daemon):

@@ -12,9 +12,7 @@ HOSTS = "gpu[01,03,06,08,10,13,15]"
 
 @pytest.fixture(scope="module")
 def daemon(module_lab):
-    started = module_lab.start(Remote).wait_until_up()
-    started.wait_for(lambda: started.status()["ready"])
-    return started
+    return module_lab.start(Remote).wait_until_up()
 
 
 def balanced(daemon, job):
