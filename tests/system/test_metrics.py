@@ -154,6 +154,7 @@ def test_a_master_on_a_switch_is_named_and_raises_the_alarm_that_the_alert_needs
     guid = re.search(r'"S-(\w+)"\s+# "spine001"', path.read_text())[1]
     lab.opensm("--priority", "14", on=ibsim, host=f"S-{guid}").wait_until_up()
     daemon = lab.start(Watched, on=ibsim, host=re.search(r'^Ca.*"(H-\w+)"', path.read_text(), re.M)[1])
+    daemon.wait_for_state("standby")
     scrape = daemon.scrape_when(lambda scrape: scrape.value("weft_alarm_info", kind="foreign_master"))
     assert scrape.value("weft_other_manager_info", port_guid=f"0x{guid}", name="spine001", priority=14, state="master",
                         on_switch="true") == 1

@@ -122,6 +122,7 @@ def test_a_failover_of_managers_changes_nothing_for_a_host(lab):
     first.wait_for(lambda: first.json("nvme", "add", "a", *PATH)["replicated"], "an order that the peer has stored")
     await_log(second, "a")
     host = NvmeHost(second.port, "host", keep_alive=300)
+    first.wait_for(lambda: [other["state"] for other in first.status()["managers"]] == ["standby"], "a standby")
     first.cli("handover")
     first.kill()
     master(second)

@@ -119,7 +119,7 @@ def test_each_manager_has_the_events_of_both_once_even_after_a_restart(pair):
     first = pair.start(0)
     master(first)
     first.cli("drain", "leaf002:3")
-    second = pair.start(1)
+    second = pair.start(1).wait_for_state("standby")
     in_sync(second)
     second.wait_for(lambda: events(second, "command"), "the event that it missed")
     second.stop()
