@@ -122,7 +122,11 @@ def test_systemd_hears_of_readiness_and_life_and_the_end(lab):
         daemon = lab.program(WEFTD, "--state-dir", "state", "--sim", DEMO, "--metrics", "off",
                              env={"NOTIFY_SOCKET": systemd.getsockname(), "WATCHDOG_USEC": "90000"})
         assert systemd.recv(200) == b"READY=1"
-        run(WEFT, "--state-dir", daemon.folder / "state", "status")
+        # The socket may hold only ten messages, and weftd waits while it is full.
+        asking = lab.program(WEFT, "--state-dir", daemon.folder / "state", "status").process
+        while asking.poll() is None:
+            systemd.recv(200)
+        assert asking.returncode == 0
         while systemd.recv(200) != b"WATCHDOG=1\nSTATUS=master":
             pass
         assert systemd.recv(200).startswith(b"WATCHDOG=1")
