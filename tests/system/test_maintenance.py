@@ -27,7 +27,7 @@ def test_status_names_the_engine_and_why_the_configured_one_failed(lab):
     rejected = status["engines_rejected"][0]
     text = daemon.cli("status").stdout
     assert f"tree: {rejected['reason']}" in text and f"{status['engine']} (configured: tree)" in text
-    assert rejected["reason"] in daemon.log()
+    daemon.wait_for_log(rejected["reason"])
 
 
 def test_a_drain_moves_traffic_off_and_outlives_a_restart(daemon):

@@ -161,7 +161,7 @@ def test_status_and_log_say_why_the_configured_engine_is_not_used(lab):
     daemon = lab.weftd("--sim", lab.fabric("torus 5 5"), "--engine", "minhop").wait_until_up()
     assert daemon.status()["engine"] == "dor"
     assert re.search("minhop.*credit loop", daemon.cli("status", check=False).stdout)
-    assert re.search("minhop.*credit loop", daemon.log())
+    daemon.wait_for(lambda: re.search("minhop.*credit loop", daemon.log()), "the reason in the log")
 
 
 def test_engines_are_compared_under_a_progress_bar(lab):

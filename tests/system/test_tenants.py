@@ -159,7 +159,8 @@ def test_commands_and_the_configuration_take_servers_and_host_lists(lab):
     report = daemon.json("partitions")
     assert [each["full"] for each in report["partitions"][1:]] == [8, 16, 5]
     missed = "In the partition bare, nothing on the fabric matches gpu[17-18], 'nobody*'."
-    assert report["warnings"] == [missed] and missed in daemon.cli("reload").stdout and missed in daemon.log()
+    assert report["warnings"] == [missed] and missed in daemon.cli("reload").stdout
+    daemon.wait_for_log(missed)
 
     assert len(daemon.json("nodes", "gpu[01-03],spine1")["nodes"]) == 7
     assert "gpu17" in refusal(daemon.cli("links", "gpu[16-17]", check=False))
