@@ -95,10 +95,11 @@ def test_repairs_go_on_under_an_alarm_while_the_disk_fails(lab, fabric, set_disk
 def test_a_disk_that_is_really_full_loses_nothing_and_lets_a_daemon_start():
     script = '''
         weft=$1 weftd=$2 fabric=$3; export WEFT_STATE_DIR=/var/lib/weft; mount -o remount,size=1m /var/lib
-        start() { "$weftd" --sim "$fabric" & until "$weft" path gpu01 storage2 >&2; do kill -0 $!; sleep 0.05; done; }
+        await() { until "$weft" --json status | grep -q "$1"; do kill -0 $!; sleep 0.05; done; }
+        start() { "$weftd" --sim "$fabric" & await '"ready": *true'; "$weft" path gpu01 storage2 >&2; }
         start; "$weft" drain spine1
         cat /dev/zero >/var/lib/filler || "$weft" drain spine2 2>&1 || kill -KILL $!; wait
-        start; "$weft" status'''
+        start; await 'disk is full'; "$weft" status'''
     output = in_private_machine(script, WEFT, WEFTD, DEMO)
     assert "not stored" in output and "disk is full" in output and re.search(r"^Drained +spine1$", output, re.M)
 
