@@ -57,8 +57,8 @@ def test_alerts_name_their_places_and_announced_work_raises_none(lab):
     prometheus = Prometheus(lab, [first, second])
     in_sync(first)
 
-    def flap(daemon, port):
-        for action in ("unplug", "plug") * 3:
+    def flap(daemon, port, times=3):
+        for action in ("unplug", "plug") * times:
             fabric.cli("sim", action, port)
             daemon.cli("sweep")
 
@@ -76,7 +76,7 @@ def test_alerts_name_their_places_and_announced_work_raises_none(lab):
     assert prometheus.query("max_over_time(ALERTS[1h])") == []
 
     flap(first, "leaf1:4")
-    flap(first, "leaf2:23")
+    flap(first, "leaf2:23", 6)  # It is then held for 80 s, which outlasts the wait for the other alerts.
     for words in ("unplug spine2", "unplug storage1", "unplug leaf1:2", "unplug leaf1:24", "fault slow leaf1:5",
                   "fault errors leaf1:4", "fault errors leaf4:23", "fault silent 0x0002c90300a00120"):
         fabric.cli("sim", *words.split())

@@ -182,11 +182,12 @@ def test_a_folder_in_format_1_is_still_understood(lab, fabric):
     shutil.copytree(ROOT / "tests/system/stored/format-1", daemon.state_dir)
     daemon.command.remove("--check-config")
     daemon.start()
-    assert [(link["node"], link["port"]) for link in up(daemon).status()["drained"]] == [("leaf001", 3)]
+    status = up(daemon).status()  # The link is held for only ten seconds.
+    assert [(link["node"], link["port"]) for link in status["drained"]] == [("leaf001", 3)]
     hosts, lid = hosts_in(lab.fabric("tree2 4")), lids(fabric)
     assert lid[hosts[2].guid] == 14
     assert pkeys(fabric, lid[hosts[1].guid]) == [0xFFFF, 0x8020, 0x8010]
-    assert [held["flaps"] for held in daemon.status()["held"]] == [3]
+    assert [held["flaps"] for held in status["held"]] == [3]
     assert "0x0002c90300000099" in fabric.tool("saquery", "GUIDInfoRecord", lid[hosts[1].guid])
     assert "drained" in daemon.cli("events", "--kind", "command").stdout
     assert not list(daemon.state_dir.glob("*damaged*"))

@@ -185,7 +185,8 @@ def test_json_fields_that_only_trouble_and_peers_fill(lab):
     shutil.copytree(STORED.parent / "format-1", master.state_dir)  # It has a held link.
     master.command.remove("--check-config")
     master.start()
-    master.wait_until_up()
+    at_first = fields_printed(master.wait_for_state("master"), "status")  # The link is held for only ten seconds.
+    master.wait_for_inventory()
     standby = pair.start(1).wait_for_state("standby")
     pair.fabric.cli("sim", "fault", "silent", "node00007")
     master.cli("sweep", check=False)
@@ -193,5 +194,5 @@ def test_json_fields_that_only_trouble_and_peers_fill(lab):
 
     def look():
         fields = fields_printed(master, "status") | fields_printed(master, "peers") | fields_printed(standby, "peers")
-        return fields - (stored("fields") - stored("rare_fields"))
+        return (at_first | fields) - (stored("fields") - stored("rare_fields"))
     assert_all_appear("rare_fields", look)
