@@ -124,10 +124,13 @@ def test_osmtest_passes_its_inventory_validation_service_and_multicast_flows(lab
 def test_weft_multicast_shows_groups_and_members(lab):
     daemon = lab.weftd("--sim", lab.fabric("tree2 4")).wait_until_up()
     register_hosts(daemon)
-    wait_for(lambda: all(group["root"] for group in daemon.json("multicast")["groups"]), "the trees")
-    groups = daemon.json("multicast")["groups"]
-    assert [(group["mlid"], group["ip_group"], group["member_count"], group["switches"]) for group in groups] == [
-        (0xC000, "broadcast", 3, 4), (0xC001, "239.1.2.3", 2, 3)]
+
+    def trees():
+        print(groups := daemon.json("multicast")["groups"])
+        return [(group["mlid"], group["ip_group"], group["member_count"], group["switches"])
+                for group in groups if group["root"]]
+    wait_for(lambda: trees() == [(0xC000, "broadcast", 3, 4), (0xC001, "239.1.2.3", 2, 3)], "the whole trees")
+    assert len(daemon.json("multicast")["groups"]) == 2
     assert re.search(r"ffff:ffff +0xc000 +broadcast +default +2048 +10 +0 +3 +4 +spine", daemon.cli("multicast").stdout)
 
     for name in ("239.1.2.3", "0xC001", "49153", "FF12:401B:FFFF:0::F01:203"):
