@@ -1,12 +1,14 @@
 """Programs, simulated fabrics and waiting, for tests that drive whole programs. conftest.py makes fixtures of them."""
 import json
 import os
+import random
 import re
 import signal
 import socket
 import subprocess
 import time
 from collections import deque
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -37,14 +39,17 @@ def wait_for(condition, what="the condition", seconds=60):
 
 
 def free_port():
-    """Not one of the last that it gave, since a test takes several before its program binds any."""
+    """Not one of the last that it gave, since a test takes several before its program binds any.
+
+    It is below those that Linux hands out, so no client takes it before its program starts, or during a restart.
+    """
     while True:
-        with socket.socket() as listener:
-            listener.bind(("127.0.0.1", 0))
-            port = listener.getsockname()[1]
-        if port not in GIVEN_PORTS:
-            GIVEN_PORTS.append(port)
-            return port
+        port = random.randrange(20000, 32768)
+        with socket.socket() as listener, suppress(OSError):
+            listener.bind(("127.0.0.1", port))
+            if port not in GIVEN_PORTS:
+                GIVEN_PORTS.append(port)
+                return port
 
 
 def run(*command, check=True, timeout=120, **options):
