@@ -1,6 +1,6 @@
 #include "sm/inventory/spares.h"
 
-#include "sm/intent/tenants.h"
+#include "sm/tenants/predecessor.h"
 
 namespace weft::sm {
 
@@ -14,15 +14,9 @@ std::vector<WaitingSpare> spares_waiting_for_tenants(const Stocktaking& stock) {
     const NodeIndex node = expected.find_node(guid);
     if (expected.is_switch(node)) continue;
     for (const PortRef rail : stock.rails(node)) {
-      if (stock.presence(rail) != Presence::Present || !tenants.port(expected.port(rail).guid).grants.empty()) continue;
-      for (auto old = former.rbegin(); old != former.rend(); ++old) {
-        // An adapter that works on in another place may have been given to another tenant.
-        if (old->port != rail.port || expected.find_port(old->guid)) continue;
-        const TenantPort granted = tenants.port(old->guid);
-        if (granted.grants.empty()) continue;
-        spares.push_back({rail, old->guid, tenants.find(granted.grants[0].key)->name});
-        break;
-      }
+      if (stock.presence(rail) != Presence::Present) continue;
+      if (const std::optional<Guid> old = predecessor_in_tenant(stock.inventory(), tenants, rail))
+        spares.push_back({rail, *old, tenants.find(tenants.port(*old).grants[0].key)->name});
     }
   }
   return spares;

@@ -150,10 +150,10 @@ void TenantOrders::fail_overdue() {
 
 std::string TenantOrders::remarks(const TenantResult& result, const TenantChange& change) const {
   std::string text;
-  std::vector<TenantResult::Port> absent, elsewhere, still_limited;
+  std::vector<TenantResult::Port> absent, gone, elsewhere, still_limited;
   const bool names_default = intent_.settings().policy.names_default_partition();
   for (const TenantResult::Port& port : result.ports) {
-    if (!port.present) absent.push_back(port);
+    if (!port.present) (port.after.empty() ? gone : absent).push_back(port);
     const bool is_own = port.guid == election_.self().guid;
     if (!names_default && !is_own && port.after.empty() && intent_.tenant_book().current()->has_left(port.guid))
       still_limited.push_back(port);
@@ -178,6 +178,11 @@ std::string TenantOrders::remarks(const TenantResult& result, const TenantChange
         ports_in_words(still_limited));
   }
   if (!absent.empty()) text += fmt::format(" Not on the fabric, and set up on arrival: {}.", ports_in_words(absent));
+  if (!gone.empty()) text += fmt::format(" Not on the fabric, and in no tenant on arrival: {}.", ports_in_words(gone));
+  if (!result.with_waiting_spares.empty()) {
+    text += fmt::format(" Left out until `weft tenant accept`: the spare adapters of {}.",
+                        list_some(result.with_waiting_spares));
+  }
   if (!intent_.settings().policy.enforce && !result.ports.empty()) {
     text += " Only the adapters enforce it, since enforce_partitions is false.";
   }

@@ -264,6 +264,7 @@ class TenantDecider {
     TenantResult& result = decision_.result;
     result.tenant = tenant_.name;
     result.key = tenant_.key;
+    result.with_waiting_spares.assign(names_.with_waiting_spares().begin(), names_.with_waiting_spares().end());
     for (const auto& [guid, port] : change().ports) named_[guid] = port.server;
     for (const auto& [guid, server] : named_) {
       const TenantPort before = tenants_->port(guid);

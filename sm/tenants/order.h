@@ -65,6 +65,8 @@ struct TenantResult : CommandResult {
   std::string tenant;
   PKey key = 0;
   std::vector<Port> ports;
+  std::vector<std::string>
+      with_waiting_spares;  ///< The servers that were named, but whose spare adapters are left out.
 };
 
 using TenantDone = std::function<void(TenantResult)>;

@@ -6,11 +6,13 @@
 #include <iterator>
 
 #include "fabric/host_list.h"
+#include "sm/tenants/predecessor.h"
 
 namespace weft::sm {
 
 void PortNames::use(const std::shared_ptr<const Fabric>& fabric, const std::shared_ptr<const Inventory>& inventory) {
   inventory_ = inventory;
+  with_waiting_spares_.clear();
   if (std::exchange(fabric_, fabric) != fabric) servers_.reset();
 }
 
@@ -47,6 +49,14 @@ std::vector<Guid> PortNames::add_guid(Guid guid, Ports& ports) {
     ports[each] = std::move(known.server);
   }
   return guids;
+}
+
+bool PortNames::leave_out_spare(Guid port) {
+  const PortRef rail = inventory_ ? inventory_->expected->find_port(port) : PortRef{};
+  if (!rail || !predecessor_in_tenant(*inventory_, *book_.current(), rail)) return false;
+  const std::string name = name_of_port(port);
+  with_waiting_spares_.insert(name.empty() ? to_string(port) : name);
+  return true;
 }
 
 // A rail that is down now must not come up outside its server's tenant.
@@ -90,7 +100,12 @@ bool PortNames::add_server(const std::string& name, bool leaving, Ports& ports) 
   std::erase_if(taken, [&](Guid guid) { return tenants->port(guid).grants.empty(); });
   std::string ordered_as;
   std::map<std::string_view, NodeIndex> described;
+  bool has_spare = false;
   for (const Guid guid : ports_claiming(name)) {
+    if (!leaving && leave_out_spare(guid)) {
+      has_spare = true;
+      continue;
+    }
     const TenantPort known = tenants->port(guid);
     if (!known.grants.empty() && !known.server.empty() && lower_case(known.server) != lower_case(name_of_port(guid))) {
       ordered_as = known.server;
@@ -115,7 +130,7 @@ bool PortNames::add_server(const std::string& name, bool leaving, Ports& ports) 
   }
   if (!leaving) refuse_nameless_members(name, taken);
   for (const Guid guid : taken) add_guid(guid, ports);
-  return has_left || !taken.empty();
+  return has_left || has_spare || !taken.empty();
 }
 
 // A pattern sees only what an adapter calls itself now.
@@ -128,7 +143,7 @@ void PortNames::add_adapter(NodeIndex adapter, bool leaving, Ports& ports) {
                               to_string(guid), printable(node.description),
                               known.server.empty() ? "without a name" : "as " + known.server));
     }
-    add_guid(guid, ports);
+    if (leaving || !leave_out_spare(guid)) add_guid(guid, ports);
   }
 }
 

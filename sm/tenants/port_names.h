@@ -23,11 +23,14 @@ class PortNames {
   void add_hosts(std::string_view list, bool leaving, Ports& ports);
   /// Takes a port's GUID, an adapter's, or one that is not on the fabric. Returns the ports that it stands for.
   std::vector<Guid> add_guid(Guid guid, Ports& ports);
+  /// The servers whose spare adapters have been left out since use(). Only `weft tenant accept` or a GUID lets one in.
+  const std::set<std::string>& with_waiting_spares() const { return with_waiting_spares_; }
   bool on_fabric(Guid port) const { return static_cast<bool>(fabric_->find_port(port)); }
 
  private:
   bool add_server(const std::string& name, bool leaving, Ports& ports);
   void add_adapter(NodeIndex adapter, bool leaving, Ports& ports);
+  bool leave_out_spare(Guid port);
   std::vector<Guid> ports_claiming(const std::string& name);
   void refuse_nameless_members(const std::string& name, const std::vector<Guid>& guids) const;
   std::string name_of_port(Guid port) const;
@@ -38,6 +41,7 @@ class PortNames {
   std::shared_ptr<const Fabric> fabric_;
   std::shared_ptr<const Inventory> inventory_;
   std::optional<Servers> servers_;
+  std::set<std::string> with_waiting_spares_;
 };
 
 }  // namespace weft::sm

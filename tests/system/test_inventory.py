@@ -160,8 +160,9 @@ def test_a_spare_adapter_waits_for_one_command_to_join_its_tenant(lab):
 
     assert daemon.json("tenant", "accept", "gpu04")["ports"] == []
     daemon.cli("tenant", "accept", "gpu03", "--dry-run")
+    assert "the spare adapters of gpu03" in daemon.cli("tenant", "add", "blue", "gpu[03-04]").stdout
     assert places(daemon) == waiting
-    daemon.cli("tenant", "accept", "gpu03")
+    assert "in no tenant on arrival: gpu03 (1 port)" in daemon.cli("tenant", "accept", "gpu03").stdout
     daemon.wait_for(lambda: daemon.cli("check", "gpu[03-04]", "--partition", "blue", check=False).returncode == 0)
     assert "0x0002c90300a000a1" not in daemon.cli("--json", "tenant", "show", "blue").stdout
     assert daemon.json("tenant", "accept", "gpu03")["ports"] == []
