@@ -35,6 +35,14 @@ Duration announced_length(const Arguments& arguments) {
   return *length;
 }
 
+/// A window that is begun again keeps what the order does not say anew. So does a spare in a switch's place.
+void carry_on(const sm::MaintenanceWindow& open, const Arguments& arguments, WallTime now,
+              sm::MaintenanceWindow& window) {
+  window.subject = open.subject;
+  if (!arguments.has("reason")) window.reason = open.reason;
+  if (!arguments.has("for")) window.length = std::max<Duration>(window.length, open.due() - now);
+}
+
 std::optional<double> as_percent(std::optional<double> share) {
   return share ? std::optional(std::round(*share * 1000) / 10) : std::nullopt;
 }
@@ -88,7 +96,7 @@ MaintenanceList list_maintenance(const sm::Snapshot& snapshot, const Arguments& 
   return list;
 }
 
-MaintenancePlan plan_maintenance(const sm::Snapshot& snapshot, const Arguments& arguments) {
+MaintenancePlan plan_maintenance(const sm::Snapshot& snapshot, const Arguments& arguments, WallTime now) {
   const std::string reason = printable(arguments.text("reason"));
   if (reason.size() > kLongestReason) throw Error(fmt::format("A reason may have {} bytes at most.", kLongestReason));
   const Duration length = announced_length(arguments);
@@ -98,23 +106,32 @@ MaintenancePlan plan_maintenance(const sm::Snapshot& snapshot, const Arguments& 
       with_whole_servers(stock, resolve_in_inventory(stock, arguments.required("target")));
   diagnosis::Outage outage = diagnosis::weigh_outage(stock, nodes);
 
-  std::map<Guid, std::string> open;  // A spare keeps the subject of the switch that it replaced.
+  std::map<Guid, const sm::MaintenanceWindow*> open;
   for (const sm::MaintenanceWindow& window : snapshot.maintenance->all) {
-    for (const Guid guid : window.nodes) open[guid] = window.subject;
+    for (const Guid guid : window.nodes) open[guid] = &window;
   }
   MaintenancePlan plan;
   std::map<std::string, size_t> by_name;
+  std::vector<std::string> indispensable;
   for (const NodeIndex node : nodes) {
     const Guid guid = expected.node(node).guid;
     const auto [entry, added] = by_name.try_emplace(stock.owner(node), plan.windows.size());
     if (added) {
-      const std::string subject =
-          open.contains(guid) ? open.at(guid) : std::string(sm::kMaintenanceSubject) + to_string(guid);
-      plan.windows.emplace_back(
-          sm::MaintenanceWindow{subject, entry->first, expected.is_switch(node), {}, reason, "", {}, length},
-          outage.drains[node]);
+      sm::MaintenanceWindow window{.subject = std::string(sm::kMaintenanceSubject) + to_string(guid),
+                                   .name = entry->first,
+                                   .is_switch = expected.is_switch(node),
+                                   .reason = reason,
+                                   .length = length};
+      if (open.contains(guid)) carry_on(*open.at(guid), arguments, now, window);
+      plan.windows.emplace_back(std::move(window), outage.drains[node]);
     }
-    plan.windows[entry->second].first.nodes.push_back(guid);
+    sm::MaintenanceWindow& window = plan.windows[entry->second].first;
+    window.nodes.push_back(guid);
+    if (outage.indispensable.contains(node)) {
+      plan.drained_later.insert(window.subject);
+      indispensable.push_back(window.name);
+      continue;
+    }
     for (const sm::Place& place : outage.drains[node]) plan.outcome.drained.push_back(place.words());
   }
   plan.names = names_of_windows(plan);
@@ -125,6 +142,9 @@ MaintenancePlan plan_maintenance(const sm::Snapshot& snapshot, const Arguments& 
   plan.outcome.weakened = std::move(outage.weakened);
   plan.outcome.message = cost_in_words(plan.outcome);
   check_floor(plan, outage.cuts_off_manager, arguments);
+  if (!indispensable.empty())
+    plan.outcome.message +=
+        fmt::format(" Not drained until there is another way: {}.", compress_host_list(indispensable));
   return plan;
 }
 

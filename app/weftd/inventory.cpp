@@ -146,14 +146,20 @@ class InventoryService final : public Feature {
   void begin_maintenance(const api::Call<api::MaintenanceOutcome>& call) {
     const bool dry_run = call.arguments().flag("dry_run");
     prepare_order(
-        call, [call](const sm::Snapshot& snapshot) { return api::plan_maintenance(snapshot, call.arguments()); },
+        call,
+        [call, now = services_.loop.wall_time()](const sm::Snapshot& snapshot) {
+          return api::plan_maintenance(snapshot, call.arguments(), now);
+        },
         [this, call, dry_run](api::MaintenancePlan& plan) {
           if (dry_run) return answer_with(call, plan.outcome)({true, "would begin maintenance on " + plan.names});
           if (!is_master(call)) return;
           std::vector<std::string> drains;
           for (auto& [window, places] : plan.windows) {
             window.by = call.user();
-            std::ranges::move(sm::open_window(manager_->order_book(), window, places), std::back_inserter(drains));
+            std::vector<std::string> given = sm::open_window(manager_->order_book(), window, places);
+            // Under the window's own subject, the answer waits for the traffic that can move, and forgives the rest.
+            if (plan.drained_later.contains(window.subject)) given = {window.subject};
+            std::ranges::move(given, std::back_inserter(drains));
           }
           show_windows();
           const std::string words = "began maintenance on " + plan.names;

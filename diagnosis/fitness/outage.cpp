@@ -157,7 +157,10 @@ class OutageScales {
     const auto leads_to_host = [&](const Port& port) { return port.peer && !expected_.is_switch(port.peer.node); };
     const bool has_hosts = std::ranges::any_of(expected_.node(index).ports, leads_to_host);
     // The inventory knows all its cables, by which a spare is recognised.
-    if (!has_hosts && (at == kNoNode || can_spare(away_.switches, at))) return {sm::Place::of(expected_, {index})};
+    if (!has_hosts) {
+      if (at != kNoNode && !can_spare(away_.switches, at)) outage_.indispensable.insert(index);
+      return {sm::Place::of(expected_, {index})};
+    }
     // Its hosts need a way in, but nothing passes through a switch that has only one.
     std::vector<sm::Place> cables;
     if (at == kNoNode || !carries_transit(at)) return cables;

@@ -18,6 +18,8 @@ struct Outage {
   bool cuts_off_manager = false;
   /// By switch. A leaf that carries only its own hosts' traffic has none.
   std::map<NodeIndex, std::vector<sm::Place>> drains;
+  /// The switches among these that are some host's only way, and whose drains take effect once there is another.
+  std::set<NodeIndex> indispensable;
 };
 
 /// `nodes` are the switches and adapters, in the inventory.

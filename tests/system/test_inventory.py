@@ -2,6 +2,7 @@
 import csv
 import os
 import re
+from datetime import datetime, timedelta
 
 import pytest
 
@@ -206,6 +207,32 @@ def test_maintenance_drains_keeps_a_floor_and_mutes(daemon):
     wait_for_places(daemon, missing_switch=["spine1"], missing_rail=["gpu01", "gpu04"], maintenance=["leaf3"],
                     drained=["spine2"])
     assert "is not under maintenance" in refusal(daemon.cli("maintenance", "end", "spine1", check=False))
+
+
+def test_the_last_spine_is_drained_once_there_is_another(lab):
+    daemon = lab.weftd("--sim", DEMO).wait_until_up()
+    hosts = ["gpu09 mlx5_0", "gpu13 mlx5_1", "storage2"]
+    for spine in ("spine1", "spine2", "spine3"):
+        daemon.cli("sim", "unplug", spine)
+    daemon.cli("sweep")
+    outcome = daemon.json("maintenance", "begin", "spine4", "--force")
+    assert outcome["drained"] == [] and "Not drained until there is another way: spine4" in outcome["message"]
+    daemon.wait_for(lambda: "spine4 still carries traffic" in daemon.cli("status", check=False).stdout, "the truth")
+    assert spines_between(daemon, hosts) == {"spine4"}
+    daemon.cli("sim", "plug", "spine1")
+    daemon.wait_for(lambda: spines_between(daemon, hosts) == {"spine1"}, "the drain")
+
+
+def test_maintenance_that_is_begun_again_keeps_its_reason_and_its_length(lab):
+    daemon = lab.weftd("--sim", DEMO).wait_until_up()
+
+    def begin(*options):
+        daemon.cli("maintenance", "begin", "spine4", *options)
+        [window] = daemon.json("maintenance", "list")["maintenance"]
+        length = datetime.fromisoformat(window["due"]) - datetime.fromisoformat(window["since"])
+        return window["reason"], round(length / timedelta(days=1))
+    assert begin("--reason", "fans", "--for", "14d") == begin() == ("fans", 14)
+    assert begin("--reason", "power", "--for", "2d") == ("power", 2)
 
 
 def test_a_torus_switch_keeps_one_cable_for_its_own_hosts(lab):
