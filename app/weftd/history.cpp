@@ -73,23 +73,23 @@ class RecordedHistory final : public EpisodeHistory {
   void answer(const Call& call, std::optional<WallTime> asked) {
     keeper_->catch_up([this, call, asked](WallTime now) {
       const bool may_poll = !asked && keeper_->recording() && feed_ != nullptr && feed_->why_idle().empty();
-      services_.api.run_off_loop(call, false,
-                                 [this, call, now = asked.value_or(now), may_poll, again = asked.has_value(),
-                                  swept = keeper_->swept_until()](const api::AnyCall&) {
-                                   try {
-                                     episodes::Question question = api::history_question(call.arguments(), now);
-                                     question.swept_until = swept;
-                                     const episodes::Answer found = episodes::inquire(*archive_, question);
-                                     const bool poll = may_poll && found.awaits_poll;
-                                     if (again || (!poll && !found.awaits_sweep))
-                                       return call.reply(api::history_report(question, found));
-                                     services_.loop.post([this, call, now, until = found.until, poll] {
-                                       answer_later(call, now, until, poll);
-                                     });
-                                   } catch (const episodes::NotRecorded& error) {
-                                     call.fail(error.what(), 404);
-                                   }
-                                 });
+      services_.api.run_off_loop(
+          call, false,
+          [this, call, now = asked.value_or(now), may_poll, again = asked.has_value(), swept = keeper_->swept_until(),
+           goes_on = keeper_->record_goes_on()](const api::AnyCall&) {
+            try {
+              episodes::Question question = api::history_question(call.arguments(), now);
+              question.swept_until = swept;
+              question.record_goes_on = goes_on;
+              const episodes::Answer found = episodes::inquire(*archive_, question);
+              const bool poll = may_poll && found.awaits_poll;
+              if (again || (!poll && !found.awaits_sweep)) return call.reply(api::history_report(question, found));
+              services_.loop.post(
+                  [this, call, now, until = found.until, poll] { answer_later(call, now, until, poll); });
+            } catch (const episodes::NotRecorded& error) {
+              call.fail(error.what(), 404);
+            }
+          });
     });
   }
 

@@ -80,7 +80,7 @@ JobRun find_run(const Archive& archive, const Holdings& holdings, const Question
 
 Span window_of(const Question& question, const JobRun* run, const Holdings& holdings) {
   WallTime present = question.now;
-  if (!holdings.chapters.empty()) {
+  if (question.record_goes_on && !holdings.chapters.empty()) {
     const WallTime known = std::ranges::max(holdings.chapters, {}, &Chapter::until).until;
     const WallTime start = question.since.value_or(run != nullptr ? run->start.at : WallTime());
     if (present - known < kCopyMayLag && known > start) present = std::min(present, known);

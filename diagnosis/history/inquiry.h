@@ -17,6 +17,7 @@ struct Question {
   WallTime now;
   size_t limit = 1000;                  ///< Of each list.
   std::optional<WallTime> swept_until;  ///< A later failure whose trap was lost has not been found yet.
+  bool record_goes_on = true;           ///< A master is at work, so a record that ends a moment ago is merely behind.
 };
 
 /// An episode or a blind spot.

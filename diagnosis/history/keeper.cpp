@@ -153,6 +153,15 @@ Clues Keeper::clues() const {
   return clues;
 }
 
+bool Keeper::record_goes_on() const {
+  if (recording_) return true;
+  const std::shared_ptr<const sm::Snapshot> snapshot = manager_.snapshot();
+  return snapshot && manager_.status().state == sm::ManagerState::Standby &&
+         std::ranges::any_of(snapshot->managers, [](const sm::PeerManager& other) {
+           return other.state == sm::ManagerState::Master && other.answering;
+         });
+}
+
 std::optional<WallTime> Keeper::swept_until() const {
   return recording_ && !observing_ ? std::optional(all_good_) : std::nullopt;
 }

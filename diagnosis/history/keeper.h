@@ -36,6 +36,8 @@ class Keeper {
   /// Calls back once the archive has all that has happened until `now`.
   void catch_up(std::function<void(WallTime now)> done);
   bool recording() const { return recording_; }
+  /// Whether this manager is recording, or is the standby of a master that answers.
+  bool record_goes_on() const;
   /// Until when a master's sweeps have shown that no trap was lost. None on any other manager.
   std::optional<WallTime> swept_until() const;
   /// Brings a sweep forward, and calls back once that has reached `time`, or after a few seconds.

@@ -149,6 +149,21 @@ def test_the_remote_api_serves_it(lab):
     assert "no_record" in kinds(report, "blind_spots") and done.returncode == 1
 
 
+def test_a_standby_whose_master_has_died_does_not_vouch_for_the_time_since(lab):
+    pair = Pair(lab)
+    first = pair.start(0)
+    master(first)
+    second = pair.start(1, more="manager: {takeover_timeout: 60s}").wait_for_state("standby")
+    first.cli("job", "start", "night", "node0000[4-7]")
+    second.wait_for(lambda: second.cli("history", "--job", "night", check=False).returncode != 2, "the copy")
+    first.process.send_signal(signal.SIGSTOP)
+    second.wait_for(lambda: not second.status()["managers"][0]["answering"], "the silence")
+    asked = datetime.now(timezone.utc) - timedelta(milliseconds=1)
+    report = history(second, "--job", "night")
+    first.kill()
+    assert datetime.fromisoformat(report["until"]) >= asked and "no_master" in kinds(report, "blind_spots")
+
+
 def test_the_record_survives_a_failover_and_reaches_a_manager_that_has_lost_its_own(lab):
     pair = Pair(lab)
     first = pair.start(0)

@@ -25,9 +25,9 @@ class Pair:
         peers = ", ".join(f"127.0.0.1:{port}" for port in self.ports)
         return f"replication: {{listen: 127.0.0.1:{self.ports[index]}, peers: [{peers}], secret_file: {file}}}\n"
 
-    def start(self, index, secret=SECRET, on=None):
+    def start(self, index, secret=SECRET, on=None, more=""):
         return self.lab.weftd("--priority", 5 - index, on=on or self.fabric, host=f"node0000{index}",
-                              config=self.config(index, secret))
+                              config=self.config(index, secret) + more)
 
 
 @pytest.fixture
