@@ -230,6 +230,19 @@ std::vector<sm::TrafficClass> parse_traffic_classes(const ConfigNode& section,
   return classes;
 }
 
+bool partitions_file_defines_some(const Config& config) {
+  return config.manager.policy.partitions.size() > config.source["partitions"].entries().size();
+}
+
+void refuse_empty_partitions_file(const Config& config) {
+  const ConfigNode file = config.source["partitions_file"];
+  if (!file || partitions_file_defines_some(config)) return;
+  file.fail(
+      fmt::format("{} is empty now. If its partitions are meant to go, remove this setting, or write "
+                  "'Default=0x7fff, ipoib : ALL=full ;' in the file.",
+                  file.text()));
+}
+
 }  // namespace
 
 std::vector<sm::MemberRule> rules_by_rank(const sm::PortSet& full, const sm::PortSet& limited) {
@@ -261,19 +274,19 @@ sm::Policy parse_policy(const ConfigNode& root) {
   return policy;
 }
 
+void check_policy_start(const sm::Protection& last, const Config& next) {
+  if (!next.source && (last.partitions > 0 || last.keys)) {
+    throw Error(
+        "This subnet has had partitions or M_Keys, which a start without any settings would take away. Name the "
+        "configuration with --config. If they are meant to go, write {} in that file.");
+  }
+  if (next.manager.policy.partitions.size() < last.partitions) refuse_empty_partitions_file(next);
+}
+
 void check_policy_reload(const Config& running, const Config& next) {
-  const auto file_defines_some = [](const Config& config) {
-    return config.manager.policy.partitions.size() > config.source["partitions"].entries().size();
-  };
   if (!next.source && running.manager.has_partitions_or_keys())
     throw Error("The file has only comments now. If the partitions and M_Keys are meant to go, write {} in it.");
-  const ConfigNode file = next.source["partitions_file"];
-  if (file && file_defines_some(running) && !file_defines_some(next)) {
-    file.fail(
-        fmt::format("{} is empty now. If its partitions are meant to go, remove this setting, or write "
-                    "'Default=0x7fff, ipoib : ALL=full ;' in the file.",
-                    file.text()));
-  }
+  if (partitions_file_defines_some(running)) refuse_empty_partitions_file(next);
 }
 
 }  // namespace weft::config

@@ -112,10 +112,11 @@ void Manager::reload(Settings settings, Done done, const std::string& by, bool f
   // No edit of the file makes up for the orders about tenants that this manager may lack.
   if ((intent.file_is_outdated() || (intent.kept().in_force() && !tenants()->empty())) && !force) {
     // Without peers the file is in force as soon as it is read, all but its memberships.
-    const char* why = intent.has_peers() ? "the subnet's settings stay as they are, since this file may be older than "
-                                           "those that another manager has set"
-                                         : "the ports keep their memberships, since this file may be older than the "
-                                           "last master's. Its other settings are taken";
+    const char* why = intent.has_peers() || intent.file_differs()
+                          ? "the subnet's settings stay as they are, since this file may be older than "
+                            "those that another manager has set"
+                          : "the ports keep their memberships, since this file may be older than the "
+                            "last master's. Its other settings are taken";
     return core_->answer(std::move(done), {false, fmt::format("{}. If it is right, run `weft reload --force`", why)});
   }
   // An unedited file says nothing new, so it must not pass for an order that a takeover has to obey.

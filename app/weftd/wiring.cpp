@@ -31,10 +31,10 @@
 #include "app/weftd/telemetry.h"
 #include "app/weftd/tenant_routes.h"
 #include "base/version.h"
+#include "config/policy_config.h"
 #include "discovery/peer_channel.h"
 #include "mad/read_only_transport.h"
 #include "opensm/export_state.h"
-#include "sm/intent/intent_store.h"
 #include "sm/policy/unmatched_members.h"
 #include "sm/replication/peer_switchboard.h"
 #include "sm/sa/administrator.h"
@@ -136,11 +136,7 @@ void Daemon::make_manager(const Config& config) {
   if (!store->notice().empty())
     record_({.severity = sm::Severity::Error, .kind = sm::EventKind::StoreDamaged, .what = store->notice()});
   ledger_ = std::make_unique<sm::Ledger>(around_.loop, store);
-  if (!config.source && !simulated_ && !config.manager.observe && sm::was_protected(*ledger_)) {
-    throw Error(
-        "This subnet has partitions or M_Keys, which a start without any settings would take away. Name the "
-        "configuration with --config. If they are meant to go, write {} in that file.");
-  }
+  if (!simulated_ && !config.manager.observe) config::check_policy_start(sm::last_protection(*ledger_), config);
   manager_ = std::make_unique<sm::Manager>(*transactor_, *ledger_, config.manager, record_);
   manager_->watch([this, told = false](const std::shared_ptr<const sm::Snapshot>& snapshot) mutable {
     if (std::exchange(told, true)) return;

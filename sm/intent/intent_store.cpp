@@ -17,6 +17,7 @@ constexpr const char* kFileSection = "own_file";
 constexpr const char* kFileDigestKey = "digest";
 constexpr const char* kFilePolicyKey = "policy";
 constexpr const char* kFileOutdatedKey = "outdated";
+constexpr const char* kByPeer = "peer";  // Its value, if a peer's order has outdated the file.
 constexpr auto kStoreAgainAfter = std::chrono::seconds(1);
 
 std::optional<Settings> settings_of(const Order* order) {
@@ -32,12 +33,11 @@ bool has_drains(const Ledger& ledger) {
          });
 }
 
-bool was_protected(const Ledger& ledger) {
+std::optional<Settings> last_settings(const Ledger& ledger) {
   const LedgerSection& orders = ledger.section(kOrderSection);
   const auto stored = orders.find(kSettingsSubject);
   const auto order = stored != orders.end() ? decode_order(stored->second) : std::nullopt;
-  const auto settings = settings_of(order ? &*order : nullptr);
-  return settings && settings->has_partitions_or_keys();
+  return settings_of(order ? &*order : nullptr);
 }
 
 IntentStore::IntentStore(EventLoop& loop, Ledger& ledger, Guid own_port, Settings file, EventSink events)
@@ -148,8 +148,15 @@ bool IntentStore::file_is_news() const {
   return just_edited_ || (edited && (last != nullptr ? last->content != file_text_ || kept_.in_force() : file_edited_));
 }
 
+bool IntentStore::follows_order() const {
+  const LedgerSection& file = ledger_.section(kFileSection);
+  const auto mark = file.find(kFileOutdatedKey);
+  return has_peers() || (mark != file.end() && mark->second == kByPeer);
+}
+
 void IntentStore::mark_file(bool outdated) {
-  outdated ? ledger_.put(kFileSection, kFileOutdatedKey, "") : ledger_.erase(kFileSection, kFileOutdatedKey);
+  if (!outdated) return ledger_.erase(kFileSection, kFileOutdatedKey);
+  ledger_.put(kFileSection, kFileOutdatedKey, follows_order() && file_differs() ? kByPeer : "");
 }
 
 void IntentStore::lead(bool leading) {
@@ -261,7 +268,7 @@ void IntentStore::book_changed(const std::string& subject) {
     if (!leading_) return note_tenants();
     ++peer_changes_;
   }
-  if (subject == kSettingsSubject && has_peers()) {
+  if (subject == kSettingsSubject && (has_peers() || file_differs())) {
     const uint64_t policy_before = policy_digest_;
     if (book_.find(subject)->content != text_in_force_) choose_settings();
     if (!giving_ && policy_digest_ != policy_before) ++peer_changes_;
@@ -272,7 +279,7 @@ void IntentStore::book_changed(const std::string& subject) {
 }
 
 void IntentStore::choose_settings() {
-  const Order* order = has_peers() ? book_.find(kSettingsSubject) : nullptr;
+  const Order* order = follows_order() ? book_.find(kSettingsSubject) : nullptr;
   std::optional<Settings> ordered;
   if (order != nullptr && order->content != file_text_) ordered = decode_subnet_settings(order->content, file_);
   // Encoded again, since another release may write the same settings in other words.

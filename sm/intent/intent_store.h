@@ -3,7 +3,8 @@
 // The owner of the Intent. It makes one from the configuration file and the OrderBook.
 //
 // The subnet's settings (see encode_subnet_settings) are an order too. With peers, that order is in force on every
-// manager, whatever its file says, and only a reload on the master changes it. Without peers the file is in force.
+// manager, whatever its file says, and only a reload on the master changes it. Without peers the file is in force,
+// unless the order of a former peer has outdated it.
 
 #include <functional>
 #include <memory>
@@ -18,10 +19,9 @@
 
 namespace weft::sm {
 
-/// For a ledger that no manager is running on.
+/// These two are for a ledger that no manager is running on.
 bool has_drains(const Ledger& ledger);
-/// Whether the settings that were last in force had partitions or M_Keys.
-bool was_protected(const Ledger& ledger);
+std::optional<Settings> last_settings(const Ledger& ledger);
 
 class IntentStore {
  public:
@@ -88,6 +88,7 @@ class IntentStore {
   std::optional<uint64_t> ordered_policy_digest() const;
   void choose_settings();
   void choose_policy();
+  bool follows_order() const;
   void mark_file(bool outdated);
   void migrate_drains();
   void note_change();

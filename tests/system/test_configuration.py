@@ -1,5 +1,6 @@
 """The configuration file: strictness, limits, and reloading."""
 import json
+import shutil
 import signal
 
 import pytest
@@ -118,18 +119,42 @@ def test_a_bad_file_keeps_the_last_good_policy(lab):
     assert daemon.status()["alarms"] == [] and daemon.json("path", "gpu01", "gpu16")["reachable"]
 
 
+def refused_start(fabric, daemon, *options):
+    command, _ = fabric.launch([WEFTD, "--state-dir", daemon.state_dir, "--once", *options])
+    return refusal(run(*command, check=False))
+
+
 def test_a_start_without_settings_does_not_open_the_partitions(lab):
     fabric = lab.serve(DEMO)
     daemon = lab.weftd(on=fabric, config=TENANTS).wait_until_up()
     daemon.stop()
     daemon.config_file.write_text("# Ours\n")
     for options in ([], ["--config", daemon.config_file]):
-        command, _ = fabric.launch([WEFTD, "--state-dir", daemon.state_dir, "--once", *options])
-        done = run(*command, check=False)
-        assert done.returncode == 2 and "write {} in that file" in done.stderr
+        assert "write {} in that file" in refused_start(fabric, daemon, *options)
     daemon.config_file.write_text("{}")
     daemon.start()
     assert daemon.wait_until_up().json("path", "gpu01", "gpu16")["reachable"]
+
+
+def test_a_start_with_an_emptied_partitions_file_does_not_open_the_partitions(lab):
+    fabric, rules = lab.serve(DEMO), lab.folder / "partitions.conf"
+    rules.write_text("Default=0x7fff : ALL=limited ;")
+    daemon = lab.weftd(on=fabric, config=f"partitions_file: {rules}").wait_until_up()
+    daemon.stop()
+    rules.write_text("")
+    assert "partitions.conf is empty now" in refused_start(fabric, daemon, "--config", daemon.config_file)
+
+
+def test_nor_does_a_start_without_settings_on_a_folder_in_format_1(lab):
+    fabric = lab.serve(lab.fabric("tree2 4"))
+    daemon = lab.weftd(on=fabric).wait_until_up()
+    daemon.stop()
+    shutil.rmtree(daemon.state_dir)
+    shutil.copytree(ROOT / "tests/system/stored/format-1", daemon.state_dir)
+    assert "write {} in that file" in refused_start(fabric, daemon)
+    daemon.config_file.write_text("{}")
+    daemon.start()
+    daemon.wait_for_state("master")
 
 
 def test_a_reload_notices_a_change_in_a_file_that_is_named(lab):
