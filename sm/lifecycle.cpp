@@ -39,6 +39,18 @@ Lifecycle::Lifecycle(mad::Transactor& wire, Ledger& memory, Settings settings, E
       since(loop.wall_time()),
       move_(loop) {
   intent.watch([this] { follow_intent(); });
+  ledger.watch_failure([this] { alarm_about_store(); });
+}
+
+Lifecycle::~Lifecycle() {
+  halt();
+  ledger.watch_failure({});
+}
+
+void Lifecycle::alarm_about_store() {
+  const std::string& failure = ledger.failure();
+  reporter.alarm(AlarmKind::StoreFailing,
+                 failure.empty() ? "" : "repairs go on, but new ports wait for their LIDs to be stored: " + failure);
 }
 
 /// A master takes a new intent up with its next pass. Any other manager only reads, and can do so at once.
@@ -57,6 +69,7 @@ bool Lifecycle::enforces_partitions() const {
 }
 
 void Lifecycle::start() {
+  alarm_about_store();
   follow_intent();
   for (const mad::Class smp_class : {mad::Class::Directed, mad::Class::LidRouted}) {
     if (!intent.settings().observe) transactor.serve(smp_class, [this](const mad::Packet& p) { receive(p); });
@@ -96,6 +109,11 @@ bool Lifecycle::can_command(CommandDone& done) {
 std::shared_ptr<const Snapshot> Lifecycle::snapshot() const {
   const std::lock_guard lock(snapshot_mutex_);
   return snapshot_;
+}
+
+std::shared_ptr<const Snapshot> Lifecycle::snapshot_to_show() const {
+  const std::lock_guard lock(snapshot_mutex_);
+  return has_old_view_ ? nullptr : snapshot_;
 }
 
 void Lifecycle::attach(std::shared_ptr<const Inventory> inventory,
@@ -147,6 +165,10 @@ void Lifecycle::enter(ManagerState state, const std::string& why) {
   survey.quiet = true;
   survey.overwritten = false;
   election.state = state;
+  {
+    const std::lock_guard lock(snapshot_mutex_);
+    has_old_view_ = state == ManagerState::Master;
+  }
   election.stepping_down = false;
   election.resting &= state == ManagerState::Standby;
   since = loop.wall_time();
@@ -290,6 +312,7 @@ void Lifecycle::publish(std::shared_ptr<Snapshot> made) {
   {
     const std::lock_guard lock(snapshot_mutex_);
     snapshot_.swap(replaced);
+    has_old_view_ = master && !master->has_published();
   }
   if (!made->moved) alarm_about_nodes(reporter, survey, *made);
   for (const auto& watcher : watchers) watcher(made);

@@ -16,7 +16,7 @@ namespace weft::sm {
 class Lifecycle {
  public:
   Lifecycle(mad::Transactor& wire, Ledger& memory, Settings settings, EventSink events);
-  ~Lifecycle() { halt(); }
+  ~Lifecycle();
 
   void start();
   void stop(std::function<void()> stopped);
@@ -30,6 +30,7 @@ class Lifecycle {
   bool can_command(CommandDone& done);
 
   std::shared_ptr<const Snapshot> snapshot() const;
+  std::shared_ptr<const Snapshot> snapshot_to_show() const;
   void attach(std::shared_ptr<const Inventory> inventory, std::shared_ptr<const MaintenanceWindows> maintenance);
   bool ready() const { return master ? master->ready() : view_is_whole_; }
   bool busy() const { return master ? master->busy() : sweeping_ || move_.pending(); }
@@ -80,6 +81,7 @@ class Lifecycle {
   Task watch_own_link();
   Task watch_other_ports();
   void follow_intent();
+  void alarm_about_store();
   void review_kept_memberships();
   void decide_as_candidate();
   void decide_as_standby();
@@ -125,6 +127,7 @@ class Lifecycle {
   std::shared_ptr<const MaintenanceWindows> maintenance_;
   mutable std::mutex snapshot_mutex_;
   std::shared_ptr<const Snapshot> snapshot_;
+  bool has_old_view_ = false;  // Under the same mutex.
   Task activity_, watching_freezes_, watching_, handing_over_, notifying_, reading_features_;
 };
 

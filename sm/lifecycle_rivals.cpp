@@ -38,9 +38,6 @@ Task Lifecycle::watch_for_freezes() {
 Task Lifecycle::watch_managers() {
   for (;;) {
     co_await sleep_for(loop, kPollInterval);
-    const std::string& failure = ledger.failure();
-    reporter.alarm(AlarmKind::StoreFailing,
-                   failure.empty() ? "" : "repairs go on, but new ports wait for their LIDs to be stored: " + failure);
     if (election.state == ManagerState::Discovering) continue;
     if (master) co_await watch_own_link();
     co_await watch_other_ports();

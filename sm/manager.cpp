@@ -71,6 +71,8 @@ void Manager::look_for_lost_traps() {
 
 std::shared_ptr<const Snapshot> Manager::snapshot() const { return core_->snapshot(); }
 
+std::shared_ptr<const Snapshot> Manager::snapshot_to_show() const { return core_->snapshot_to_show(); }
+
 void Manager::watch(std::function<void(std::shared_ptr<const Snapshot>)> watcher) {
   core_->watchers.push_back(std::move(watcher));
 }

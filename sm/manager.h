@@ -50,6 +50,8 @@ class Manager {
   Status status() const;
   /// Null until the first sweep is done. Any thread may ask.
   std::shared_ptr<const Snapshot> snapshot() const;
+  /// The same, but null while a new master has only its view as a standby, which may be minutes old.
+  std::shared_ptr<const Snapshot> snapshot_to_show() const;
   /// Calls `watcher` with each new snapshot.
   void watch(std::function<void(std::shared_ptr<const Snapshot>)> watcher);
   /// The present snapshot is published again with these, and every later one has them too.

@@ -43,6 +43,10 @@ PortName port_name(const Fabric& fabric, PortKey port);
 /// "leaf01:7", or the node's name alone for port 0.
 std::string port_text(const PortName& port);
 
+/// Follows an answer that would otherwise pass for the fabric as it is now.
+constexpr std::string_view kStandbyViewCaveat =
+    "This is a standby's view, which may be minutes old. Ask the master, or run `weft sweep` first.\n";
+
 /// Replies give times in seconds.
 inline double as_seconds(std::chrono::nanoseconds duration) { return std::chrono::duration<double>(duration).count(); }
 

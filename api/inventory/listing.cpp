@@ -150,7 +150,10 @@ std::string list_inventory(const sm::Snapshot& snapshot, const Arguments& argume
   const InventoryReport report = inventory_report(stock, std::move(nodes), arguments.flag("missing"));
   if (format == "json") return json_text(report, Layout::Rows) + '\n';
   const std::vector<InventoryRow> rows = inventory_rows(report);
-  return format == "csv" ? inventory_csv(rows) : rows.empty() ? "Nothing is missing.\n" : inventory_table(rows);
+  if (format == "csv") return inventory_csv(rows);
+  std::string text = rows.empty() ? "Nothing is missing.\n" : inventory_table(rows);
+  if (snapshot.self.state == sm::ManagerState::Standby) text += kStandbyViewCaveat;
+  return text;
 }
 
 }  // namespace weft::api

@@ -9,7 +9,8 @@ DoctorReport doctor_report(const sm::Snapshot& snapshot, const diagnosis::Findin
     return port_name(
         snapshot.inventory && !snapshot.fabric->find(port) ? *snapshot.inventory->expected : *snapshot.fabric, port);
   };
-  DoctorReport report{diagnosis::healthy(findings)};
+  DoctorReport report{.healthy = diagnosis::healthy(findings),
+                      .standby_view = snapshot.self.state == sm::ManagerState::Standby};
   for (const diagnosis::Finding& finding : findings) {
     ReportedFinding reported{finding.gravity, {name_of(finding.kind)}, finding.summary, finding.next_step};
     for (const diagnosis::FaultSite& site : finding.sites) {

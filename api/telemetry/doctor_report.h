@@ -29,8 +29,9 @@ BOOST_DESCRIBE_STRUCT(ReportedFinding, (), (severity, kind, summary, next_step, 
 struct DoctorReport {
   bool healthy = true;
   std::vector<ReportedFinding> findings;  ///< The worst first.
+  bool standby_view = false;              ///< They come from a standby's view, which may be minutes old.
 };
-BOOST_DESCRIBE_STRUCT(DoctorReport, (), (healthy, findings))
+BOOST_DESCRIBE_STRUCT(DoctorReport, (), (healthy, findings, standby_view))
 
 DoctorReport doctor_report(const sm::Snapshot& snapshot, const diagnosis::Findings& findings);
 

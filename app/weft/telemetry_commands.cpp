@@ -41,6 +41,7 @@ Exit run_doctor(const Invocation& call) {
   const api::DoctorReport report = consult_doctor(call);
   call.print(report, [&](std::ostream& out, const auto&) {
     show_findings(out, report.findings, call.arguments().flag("all"));
+    if (report.standby_view) out << api::kStandbyViewCaveat;
   });
   return report.healthy ? Exit::Ok : Exit::Findings;
 }

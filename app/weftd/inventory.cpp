@@ -69,7 +69,10 @@ class InventoryService final : public Feature {
     };
     const uint64_t changes = window_changes_;
     services_.loop.offload(off_loop, [this, call, work, then, result, refusal, changes] {
-      if (changes != window_changes_) return prepare_order(call, work, then);
+      if (changes != window_changes_) {
+        return services_.api.run_on_loop(
+            call, [this, work, then](const api::AnyCall& same) { prepare_order(same, work, then); });
+      }
       *result ? then(**result) : call.fail(*refusal);
     });
   }

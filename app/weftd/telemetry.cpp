@@ -97,10 +97,17 @@ class Telemetry final : public Feature {
     for (const MetricSource& source : *services_.metric_sources) source(out);
   }
 
+  /// What `then` throws is sent as the failure, since the manager may have changed its state while the call waited.
+  void with_sample(const api::AnyCall& call, std::function<void(const std::shared_ptr<const exporter::Sample>&)> then) {
+    feed_->await_sample([this, call, then = std::move(then)](const auto& sample) {
+      server_.run_on_loop(call, [then, sample](const api::AnyCall&) { then(sample); });
+    });
+  }
+
   void serve_doctor_and_map() {
     server_.serve(api::kDoctor, [this](const api::Call<api::DoctorReport>& call) {
       cables_->note_reader();
-      feed_->await_sample([this, call](const auto& sample) {
+      with_sample(call, [this, call](const auto& sample) {
         server_.offload(call,
                         [doctor = doctor_, snapshot = server_.snapshot(), status = whole_status(services_), sample] {
                           return api::doctor_report(*snapshot, doctor->round(*snapshot, status, sample.get(), true));
@@ -124,7 +131,7 @@ class Telemetry final : public Feature {
     const auto last = std::make_shared<diagnosis::LastRound>();
     server_.serve(api::kCheck, [this, last](const api::Call<api::FitnessReport>& call) {
       require_current_view(whole_status(services_));
-      feed_->await_sample([this, call, last](const auto& sample) {
+      with_sample(call, [this, call, last](const auto& sample) {
         server_.offload(call, [call, last, doctor = doctor_, snapshot = server_.snapshot(),
                                status = whole_status(services_), sample] {
           require_current_view(status);
@@ -138,7 +145,7 @@ class Telemetry final : public Feature {
 
   void serve_counters() {
     server_.serve(api::kCounters, [this](const api::Call<api::NodeCounters>& call) {
-      feed_->await_sample([this, call](const auto& sample) {
+      with_sample(call, [this, call](const auto& sample) {
         server_.offload(call, [call, snapshot = server_.snapshot(), sample] {
           return api::counters_of(*snapshot, call.arguments().required("node"), sample.get());
         });

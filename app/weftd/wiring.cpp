@@ -243,7 +243,7 @@ void Daemon::order(const Config& config, const std::string& by, api::ReloadManne
 std::shared_ptr<const sm::Snapshot> Daemon::latest_snapshot() const {
   if (!manager_)
     throw api::Unavailable("This weftd runs with --no-sm, and knows no fabric. Ask another, or use --fabric FILE.");
-  if (auto snapshot = manager_->snapshot()) return snapshot;
+  if (auto snapshot = manager_->snapshot_to_show()) return snapshot;
   throw api::Unavailable(
       "weftd has not finished its first sweep. Try again in a moment; `weft status` shows what it waits for.");
 }
@@ -267,7 +267,7 @@ std::vector<sm::Alarm> Daemon::own_alarms() const {
 
 api::Status Daemon::status() const {
   const sm::Status own = manager_ ? manager_->status() : sm::Status();
-  const auto snapshot = manager_ ? manager_->snapshot() : nullptr;
+  const auto snapshot = manager_ ? manager_->snapshot_to_show() : nullptr;
   return api::answer_status({.manager = manager_ ? &own : nullptr,
                              .snapshot = snapshot.get(),
                              .configured_engine = manager_ ? own.engine : reloader_.config().manager.routing.engine,

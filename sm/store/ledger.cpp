@@ -51,7 +51,7 @@ struct Ledger::State : std::enable_shared_from_this<State> {
 
   void written(const std::vector<LedgerChange>& changes, const std::string& error) {
     writing = false;
-    failure = error;
+    if (std::exchange(failure, error) != error && failure_watcher) failure_watcher();
     if (!error.empty()) {
       for (const LedgerChange& change : changes) unwritten.try_emplace({change.section, change.key}, change.value);
     }
@@ -70,6 +70,7 @@ struct Ledger::State : std::enable_shared_from_this<State> {
   Waiters covered;  // By the write under way.
   bool writing = false;
   std::string failure;
+  std::function<void()> failure_watcher;
   std::vector<std::function<void(const LedgerChange&)>> watchers;
   Timer timer;
 };
@@ -83,6 +84,7 @@ Ledger::~Ledger() = default;
 
 const LedgerContents& Ledger::contents() const { return state_->contents; }
 const std::string& Ledger::failure() const { return state_->failure; }
+void Ledger::watch_failure(std::function<void()> watcher) { state_->failure_watcher = std::move(watcher); }
 
 const LedgerSection& Ledger::section(std::string_view name) const {
   static const LedgerSection kEmpty;

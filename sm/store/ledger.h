@@ -49,6 +49,8 @@ class Ledger {
   void flush(std::function<void(bool stored)> done);
   /// Why the last write failed; empty while all is well.
   const std::string& failure() const;
+  /// Tells one watcher, or none, when failure() changes, before any flush is answered.
+  void watch_failure(std::function<void()> watcher);
 
   /// Tells of each change as it is made, for replication.
   void watch(std::function<void(const LedgerChange&)> watcher);

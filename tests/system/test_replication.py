@@ -7,6 +7,7 @@ import subprocess
 
 import pytest
 
+from control import refusal
 from lab import free_port, run
 from stock_tools import hosts_in, lids
 
@@ -109,6 +110,41 @@ def test_a_dry_run_compares_the_file_with_the_settings_in_force(pair):
     assert ("partitions.blue", "(in force)", None) in changes(second)
     second.config_file.write_text(pair.config(1) + more)
     assert changes(second) == []
+
+
+@pytest.mark.parametrize("restarts", [False, True])
+def test_an_outdated_file_grants_nothing_when_its_manager_gives_up_its_peers(pair, restarts):
+    def blue(hosts):
+        return f"partitions: {{default: {{limited: [ALL]}}, blue: {{pkey: 0x10, full: ['node0000[{hosts}]']}}}}\n"
+
+    def revoked_host_is_in():
+        return json.loads(second.cli("--json", "path", "node00002", "node00004", check=False).stdout)["reachable"]
+
+    first = pair.start(0, more=blue("2-4"))
+    master(first)
+    second = pair.start(1, more=blue("2-4")).wait_for_state("standby")
+    in_sync(second)
+    first.config_file.write_text(pair.config(0) + blue("2-3"))
+    assert first.json("reload")["replicated"]
+    first.stop()
+    master(second)
+    second.config_file.write_text(blue("2-4"))
+    if restarts:
+        second.stop()
+        second.start()
+        master(second)
+    assert "--force" in refusal(second.cli("reload", check=False)) and not revoked_host_is_in()
+    second.cli("reload", "--force")
+    assert revoked_host_is_in()
+
+
+def test_a_standby_says_that_its_view_may_be_old(pair):
+    first = pair.start(0)
+    master(first)
+    second = pair.start(1).wait_for_state("standby")
+    for command in ("doctor", "inventory"):
+        assert "a standby's view" in second.cli(command, check=False).stdout
+        assert "a standby's view" not in first.cli(command, check=False).stdout
 
 
 def events(daemon, kind):

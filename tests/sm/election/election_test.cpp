@@ -55,6 +55,18 @@ TEST(MastersSweep, WaitsForTheSubnetToComeUp) {
   EXPECT_EQ(rig.fault(), "");
 }
 
+TEST(NewMaster, ShowsNoViewUntilItHasReadTheFabric) {
+  TwoManagers two;
+  const sm::Manager& heir = two.second->manager;
+  const size_t nodes = heir.snapshot_to_show()->fabric->node_count();
+  two.rig.network.unplug(two.rig.port("node00003"));
+  two.first->manager.hand_over([](const auto&) {});
+  two.rig.loop.run_until([&] { return heir.status().state == ManagerState::Master; });
+  EXPECT_EQ(heir.snapshot_to_show(), nullptr);
+  two.rig.loop.run_until([&] { return heir.snapshot_to_show() != nullptr; });
+  EXPECT_EQ(heir.snapshot_to_show()->fabric->node_count(), nodes - 1);
+}
+
 TEST(StandbysSweep, FailsIfItsOwnLinkIsDown) {
   TwoManagers two;
   two.rig.network.unplug(two.second->port);

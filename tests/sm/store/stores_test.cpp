@@ -311,6 +311,7 @@ TEST(FullDisk, RepairsGoOnUnderAnAlarmAndNothingUnstoredIsPromised) {
   const sm::CommandResult drain = rig.command([&](auto done) { daemon.manager.drain(rig.port("spine", 2), done); });
   EXPECT_FALSE(drain.ok);
   EXPECT_THAT(drain.message, HasSubstr("not stored"));
+  EXPECT_THAT(daemon.alarm("store_failing"), HasSubstr("the disk is full"));
   rig.command([&](auto done) { daemon.manager.undrain(rig.port("spine", 2), done); });
   rig.network.unplug(rig.port("spine", 1));
   rig.loop.run_for(std::chrono::seconds(2));
