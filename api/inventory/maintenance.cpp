@@ -125,13 +125,8 @@ MaintenancePlan plan_maintenance(const sm::Snapshot& snapshot, const Arguments& 
       if (open.contains(guid)) carry_on(*open.at(guid), arguments, now, window);
       plan.windows.emplace_back(std::move(window), outage.drains[node]);
     }
-    sm::MaintenanceWindow& window = plan.windows[entry->second].first;
-    window.nodes.push_back(guid);
-    if (outage.indispensable.contains(node)) {
-      plan.drained_later.insert(window.subject);
-      indispensable.push_back(window.name);
-      continue;
-    }
+    plan.windows[entry->second].first.nodes.push_back(guid);
+    if (outage.indispensable.contains(node)) indispensable.push_back(entry->first);
     for (const sm::Place& place : outage.drains[node]) plan.outcome.drained.push_back(place.words());
   }
   plan.names = names_of_windows(plan);
@@ -143,8 +138,8 @@ MaintenancePlan plan_maintenance(const sm::Snapshot& snapshot, const Arguments& 
   plan.outcome.message = cost_in_words(plan.outcome);
   check_floor(plan, outage.cuts_off_manager, arguments);
   if (!indispensable.empty())
-    plan.outcome.message +=
-        fmt::format(" Not drained until there is another way: {}.", compress_host_list(indispensable));
+    plan.outcome.message += fmt::format(" Not drained, for want of another way: {}. Begin again once there is one.",
+                                        compress_host_list(indispensable));
   return plan;
 }
 

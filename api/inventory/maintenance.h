@@ -35,7 +35,6 @@ BOOST_DESCRIBE_STRUCT(MaintenanceOutcome, (OrderOutcome),
 /// Windows to open or to close.
 struct MaintenancePlan {
   std::vector<std::pair<sm::MaintenanceWindow, std::vector<sm::Place>>> windows;  ///< Each with its drains.
-  std::set<std::string> drained_later;  ///< The subjects of the windows whose drains cannot take effect yet.
   std::string names;
   MaintenanceOutcome outcome;  ///< Its message says what is left, or what is still missing.
 };

@@ -159,10 +159,7 @@ class InventoryService final : public Feature {
           std::vector<std::string> drains;
           for (auto& [window, places] : plan.windows) {
             window.by = call.user();
-            std::vector<std::string> given = sm::open_window(manager_->order_book(), window, places);
-            // Under the window's own subject, the answer waits for the traffic that can move, and forgives the rest.
-            if (plan.drained_later.contains(window.subject)) given = {window.subject};
-            std::ranges::move(given, std::back_inserter(drains));
+            std::ranges::move(sm::open_window(manager_->order_book(), window, places), std::back_inserter(drains));
           }
           show_windows();
           const std::string words = "began maintenance on " + plan.names;

@@ -25,18 +25,30 @@ void drop_passing_single_points(const sm::Stocktaking& stock, Finding& finding) 
   });
 }
 
-FaultSite site_of_window(const sm::MaintenanceWindow& window) {
+/// A forced order leaves a switch so if it is some host's only way at the time.
+bool lacks_its_drain(const sm::Stocktaking& stock, Guid guid) {
+  const Fabric& expected = stock.expected();
+  const NodeIndex node = expected.find_node(guid);
+  if (node == kNoNode || !expected.is_switch(node) || stock.live(node) == kNoNode) return false;
+  const auto leads_to_host = [&](const Port& port) { return port.peer && !expected.is_switch(port.peer.node); };
+  return std::ranges::none_of(expected.node(node).ports, leads_to_host) &&
+         std::ranges::count(stock.snapshot().drained, PortKey{guid}) == 0;
+}
+
+FaultSite site_of_window(const sm::Stocktaking& stock, const sm::MaintenanceWindow& window) {
   FaultSite site{window.name,
                  fmt::format("since {}, for {}, by {}{}{}", format_time(window.since), format_duration(window.length),
                              window.by, window.reason.empty() ? "" : ": ", window.reason)};
   for (const Guid node : window.nodes) site.ports.push_back({node, PortNumber{0}});
+  if (std::ranges::any_of(window.nodes, [&](Guid node) { return lacks_its_drain(stock, node); }))
+    site.evidence += "; not drained, so run `weft maintenance begin` again once its traffic has another way";
   return site;
 }
 
-void tell_of_windows(const sm::MaintenanceWindows& windows, Findings& findings) {
+void tell_of_windows(const sm::Stocktaking& stock, const sm::MaintenanceWindows& windows, Findings& findings) {
   Finding notice{Gravity::Notice, FindingKind::Maintenance}, late{Gravity::Warning, FindingKind::MaintenanceOverdue};
   for (const sm::MaintenanceWindow& window : windows.all)
-    (window.overdue ? late : notice).sites.push_back(site_of_window(window));
+    (window.overdue ? late : notice).sites.push_back(site_of_window(stock, window));
   notice.summary = "Maintenance is under way in " + counted(notice.sites.size(), "place");
   notice.next_step = "Findings there are muted until `weft maintenance end`.";
   late.summary = "Maintenance has lasted longer than announced in " + counted(late.sites.size(), "place");
@@ -59,7 +71,7 @@ void allow_for_maintenance(const sm::Stocktaking& stock, Findings& findings) {
     if (finding.sites.size() < before)
       finding.summary += fmt::format(", less {} under maintenance", before - finding.sites.size());
   }
-  tell_of_windows(*windows, findings);
+  tell_of_windows(stock, *windows, findings);
 }
 
 }  // namespace weft::diagnosis

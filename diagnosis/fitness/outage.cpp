@@ -158,8 +158,10 @@ class OutageScales {
     const bool has_hosts = std::ranges::any_of(expected_.node(index).ports, leads_to_host);
     // The inventory knows all its cables, by which a spare is recognised.
     if (!has_hosts) {
-      if (at != kNoNode && !can_spare(away_.switches, at)) outage_.indispensable.insert(index);
-      return {sm::Place::of(expected_, {index})};
+      if (at == kNoNode || can_spare(away_.switches, at)) return {sm::Place::of(expected_, {index})};
+      // With a drain of its own, it would rank with the other drained switches, and traffic would return to those.
+      outage_.indispensable.insert(index);
+      return {};
     }
     // Its hosts need a way in, but nothing passes through a switch that has only one.
     std::vector<sm::Place> cables;

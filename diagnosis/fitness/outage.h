@@ -18,7 +18,7 @@ struct Outage {
   bool cuts_off_manager = false;
   /// By switch. A leaf that carries only its own hosts' traffic has none.
   std::map<NodeIndex, std::vector<sm::Place>> drains;
-  /// The switches among these that are some host's only way, and whose drains take effect once there is another.
+  /// Switches without hosts that are not drained, since they are some host's only way.
   std::set<NodeIndex> indispensable;
 };
 

@@ -209,18 +209,22 @@ def test_maintenance_drains_keeps_a_floor_and_mutes(daemon):
     assert "is not under maintenance" in refusal(daemon.cli("maintenance", "end", "spine1", check=False))
 
 
-def test_the_last_spine_is_drained_once_there_is_another(lab):
+def test_the_last_spine_keeps_the_traffic_off_the_others_and_is_known_to(lab):
     daemon = lab.weftd("--sim", DEMO).wait_until_up()
     hosts = ["gpu09 mlx5_0", "gpu13 mlx5_1", "storage2"]
-    for spine in ("spine1", "spine2", "spine3"):
-        daemon.cli("sim", "unplug", spine)
-    daemon.cli("sweep")
+    daemon.cli("maintenance", "begin", "spine[1-3]", "--force")
     outcome = daemon.json("maintenance", "begin", "spine4", "--force")
-    assert outcome["drained"] == [] and "Not drained until there is another way: spine4" in outcome["message"]
-    daemon.wait_for(lambda: "spine4 still carries traffic" in daemon.cli("status", check=False).stdout, "the truth")
+    assert outcome["drained"] == [] and "Not drained, for want of another way: spine4" in outcome["message"]
+    daemon.cli("sim", "unplug", "leaf1:23")
+    daemon.cli("sweep")
     assert spines_between(daemon, hosts) == {"spine4"}
-    daemon.cli("sim", "plug", "spine1")
-    daemon.wait_for(lambda: spines_between(daemon, hosts) == {"spine1"}, "the drain")
+
+    def undrained():
+        return [site["place"] for site in findings(daemon)["maintenance"]["sites"] if "not drained" in site["evidence"]]
+    daemon.cli("maintenance", "end", "spine1")
+    assert undrained() == ["spine4"]
+    daemon.cli("maintenance", "begin", "spine4", "--force")
+    assert spines_between(daemon, hosts) == {"spine1"} and undrained() == []
 
 
 def test_maintenance_that_is_begun_again_keeps_its_reason_and_its_length(lab):
