@@ -230,10 +230,6 @@ std::vector<sm::TrafficClass> parse_traffic_classes(const ConfigNode& section,
   return classes;
 }
 
-bool partitions_file_defines_some(const Config& config) {
-  return config.manager.policy.partitions.size() > config.source["partitions"].entries().size();
-}
-
 void refuse_empty_partitions_file(const Config& config) {
   const ConfigNode file = config.source["partitions_file"];
   if (!file || partitions_file_defines_some(config)) return;
@@ -274,13 +270,17 @@ sm::Policy parse_policy(const ConfigNode& root) {
   return policy;
 }
 
+bool partitions_file_defines_some(const Config& config) {
+  return config.manager.policy.partitions.size() > config.source["partitions"].entries().size();
+}
+
 void check_policy_start(const sm::Protection& last, const Config& next) {
-  if (!next.source && (last.partitions > 0 || last.keys)) {
+  if (!next.source && last.partitions_or_keys) {
     throw Error(
         "This subnet has had partitions or M_Keys, which a start without any settings would take away. Name the "
         "configuration with --config. If they are meant to go, write {} in that file.");
   }
-  if (next.manager.policy.partitions.size() < last.partitions) refuse_empty_partitions_file(next);
+  if (last.partitions_file) refuse_empty_partitions_file(next);
 }
 
 void check_policy_reload(const Config& running, const Config& next) {

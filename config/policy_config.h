@@ -9,6 +9,8 @@ namespace weft::config {
 /// Reads `partitions`, `partitions_file`, `enforce_partitions` and `qos` from the top of the configuration.
 sm::Policy parse_policy(const ConfigNode& root);
 
+bool partitions_file_defines_some(const Config& config);
+
 /// These throw Error if `next`, or the partitions file that it names, has lost all its settings, which is how a file
 /// looks while it is being written. Taking it would put every tenant into one partition.
 void check_policy_start(const sm::Protection& last, const Config& next);

@@ -145,7 +145,17 @@ def test_a_start_with_an_emptied_partitions_file_does_not_open_the_partitions(la
     assert "partitions.conf is empty now" in refused_start(fabric, daemon, "--config", daemon.config_file)
 
 
-def test_nor_does_a_start_without_settings_on_a_folder_in_format_1(lab):
+def test_a_partitions_file_that_was_always_empty_holds_up_no_start(lab):
+    fabric, rules = lab.serve(DEMO), lab.folder / "partitions.conf"
+    rules.write_text("# None yet\n")
+    daemon = lab.weftd(on=fabric, config=f"partitions_file: {rules}{TENANTS}").wait_until_up()
+    daemon.stop()
+    daemon.config_file.write_text(f"partitions_file: {rules}")
+    daemon.start()
+    assert daemon.wait_until_up().json("path", "gpu01", "gpu16")["reachable"]
+
+
+def test_a_start_without_settings_is_refused_on_a_folder_in_format_1_too(lab):
     fabric = lab.serve(lab.fabric("tree2 4"))
     daemon = lab.weftd(on=fabric).wait_until_up()
     daemon.stop()
