@@ -113,7 +113,7 @@ std::shared_ptr<const Snapshot> Lifecycle::snapshot() const {
 
 std::shared_ptr<const Snapshot> Lifecycle::snapshot_to_show() const {
   const std::lock_guard lock(snapshot_mutex_);
-  return has_old_view_ ? nullptr : snapshot_;
+  return view_is_old_ ? nullptr : snapshot_;
 }
 
 void Lifecycle::attach(std::shared_ptr<const Inventory> inventory,
@@ -167,7 +167,7 @@ void Lifecycle::enter(ManagerState state, const std::string& why) {
   election.state = state;
   {
     const std::lock_guard lock(snapshot_mutex_);
-    has_old_view_ = state == ManagerState::Master;
+    view_is_old_ = true;
   }
   election.stepping_down = false;
   election.resting &= state == ManagerState::Standby;
@@ -295,10 +295,10 @@ void Lifecycle::publish_again() {
   if (!last) return;
   const auto again = std::make_shared<Snapshot>(*last);
   again->moved.reset();  // Watchers would take it for no news.
-  publish(again);
+  publish(again, true);
 }
 
-void Lifecycle::publish(std::shared_ptr<Snapshot> made) {
+void Lifecycle::publish(std::shared_ptr<Snapshot> made, bool again) {
   made->generation = ++generation_;
   made->routing = intent.settings().routing;
   made->subnet_prefix = intent.settings().subnet_prefix;
@@ -312,7 +312,7 @@ void Lifecycle::publish(std::shared_ptr<Snapshot> made) {
   {
     const std::lock_guard lock(snapshot_mutex_);
     snapshot_.swap(replaced);
-    has_old_view_ = master && !master->has_published();
+    view_is_old_ &= again;
   }
   if (!made->moved) alarm_about_nodes(reporter, survey, *made);
   for (const auto& watcher : watchers) watcher(made);

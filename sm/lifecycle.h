@@ -72,7 +72,7 @@ class Lifecycle {
   std::string port_trouble();
   /// A standby's or an observer's activity.
   Task keep_view();
-  void publish(std::shared_ptr<Snapshot> made);
+  void publish(std::shared_ptr<Snapshot> made, bool again = false);
   /// For news of the managers, the features or the inventory, which publish() adds to the last snapshot's picture.
   void publish_again();
 
@@ -127,7 +127,7 @@ class Lifecycle {
   std::shared_ptr<const MaintenanceWindows> maintenance_;
   mutable std::mutex snapshot_mutex_;
   std::shared_ptr<const Snapshot> snapshot_;
-  bool has_old_view_ = false;  // Under the same mutex.
+  bool view_is_old_ = false;  // It dates from an earlier state. Under the same mutex.
   Task activity_, watching_freezes_, watching_, handing_over_, notifying_, reading_features_;
 };
 

@@ -50,7 +50,7 @@ class Manager {
   Status status() const;
   /// Null until the first sweep is done. Any thread may ask.
   std::shared_ptr<const Snapshot> snapshot() const;
-  /// The same, but null while a new master has only its view as a standby, which may be minutes old.
+  /// The same, but null from each change of state until the fabric has been read again.
   std::shared_ptr<const Snapshot> snapshot_to_show() const;
   /// Calls `watcher` with each new snapshot.
   void watch(std::function<void(std::shared_ptr<const Snapshot>)> watcher);

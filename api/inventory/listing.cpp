@@ -147,12 +147,13 @@ std::string list_inventory(const sm::Snapshot& snapshot, const Arguments& argume
   std::vector<NodeIndex> nodes(stock.expected().node_count());
   std::iota(nodes.begin(), nodes.end(), 0);
   if (arguments.has("node")) nodes = resolve_in_inventory(stock, arguments.text("node"));
-  const InventoryReport report = inventory_report(stock, std::move(nodes), arguments.flag("missing"));
+  InventoryReport report = inventory_report(stock, std::move(nodes), arguments.flag("missing"));
+  report.standby_view = snapshot.self.state == sm::ManagerState::Standby;
   if (format == "json") return json_text(report, Layout::Rows) + '\n';
   const std::vector<InventoryRow> rows = inventory_rows(report);
   if (format == "csv") return inventory_csv(rows);
   std::string text = rows.empty() ? "Nothing is missing.\n" : inventory_table(rows);
-  if (snapshot.self.state == sm::ManagerState::Standby) text += kStandbyViewCaveat;
+  if (report.standby_view) text += kStandbyViewCaveat;
   return text;
 }
 

@@ -44,8 +44,9 @@ struct InventoryReport {
   std::vector<InventoryNode> nodes;
   std::vector<InventoryServer> servers;
   std::vector<InventoryCable> cables;
+  bool standby_view = false;  ///< The states come from a standby's view, which may be minutes old.
 };
-BOOST_DESCRIBE_STRUCT(InventoryReport, (), (nodes, servers, cables))
+BOOST_DESCRIBE_STRUCT(InventoryReport, (), (nodes, servers, cables, standby_view))
 
 std::string list_inventory(const sm::Snapshot& snapshot, const Arguments& arguments);
 

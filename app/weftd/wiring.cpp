@@ -247,7 +247,8 @@ std::shared_ptr<const sm::Snapshot> Daemon::latest_snapshot() const {
     throw api::Unavailable("This weftd runs with --no-sm, and knows no fabric. Ask another, or use --fabric FILE.");
   if (auto snapshot = manager_->snapshot_to_show()) return snapshot;
   throw api::Unavailable(
-      "weftd has not finished its first sweep. Try again in a moment; `weft status` shows what it waits for.");
+      "weftd has not read the fabric since it started or changed its state. Try again in a moment; `weft status` shows "
+      "what it waits for.");
 }
 
 std::vector<sm::Alarm> Daemon::own_alarms() const {

@@ -16,7 +16,7 @@ def test_a_healthy_fabric_has_no_findings_and_no_congestion(daemon):
     daemon.cli("sim", "traffic", "background")
     daemon.fresh_scrape()
     assert daemon.cli("doctor").stdout == "Nothing is wrong.\n"
-    assert daemon.json("doctor") == {"healthy": True, "findings": []}
+    assert daemon.json("doctor") == {"healthy": True, "findings": [], "standby_view": False}
     assert "no congestion" in daemon.cli("top").stdout
 
 

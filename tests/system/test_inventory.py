@@ -59,7 +59,7 @@ def test_a_dead_leaf_is_named_everywhere_until_it_is_retired(lab):
     assert "would retire 1 switch (leaf3) and 9 adapters" in daemon.cli("retire", "leaf3", "--dry-run").stdout
     assert places(daemon)
     daemon.cli("retire", "leaf3")
-    assert daemon.json("doctor") == {"healthy": True, "findings": []}
+    assert daemon.json("doctor") == {"healthy": True, "findings": [], "standby_view": False}
     assert daemon.cli("inventory", "--missing").stdout == "Nothing is missing.\n"
 
 

@@ -73,6 +73,7 @@ TEST(StandbysSweep, FailsIfItsOwnLinkIsDown) {
   const sm::CommandResult swept = two.rig.command([&](auto done) { two.second->manager.sweep(done); });
   EXPECT_FALSE(swept.ok);
   EXPECT_NE(swept.message.find("lost its link"), std::string::npos) << swept.message;
+  EXPECT_EQ(two.second->manager.snapshot_to_show(), nullptr);
 }
 
 const sm::Settings kGuardedKeys{.sm_key = 0x5EC2E7, .keys = {.current = {.key = 77}, .protection_level = 2}};
