@@ -166,7 +166,9 @@ void Core::hear(PeerNews news) {
   if (!file_.settings->listen.empty() || news.kind == PeerNews::Kind::Closed) exchange.take(std::move(news));
 }
 
-void Core::set_tenants(ReadTenants tenants, bool leads) {
+void Core::set_tenants(ReadTenants tenants, bool leads, const std::vector<std::string>& deleted) {
+  note_tenants_seen();
+  tenants_seen_.insert(deleted.begin(), deleted.end());
   read_tenants_ = std::move(tenants);
   tenants_.reset();
   leads_ = leads;
@@ -186,6 +188,12 @@ Preview Core::preview_tenants(const ReadTenants& tenants) {
                  connected_hosts(), loop.now());
 }
 
+void Core::note_tenants_seen() {
+  for (const std::string& name : directory.zoning().tenants) {
+    if (tenants() != nullptr && tenants()->contains(name)) tenants_seen_.insert(name);
+  }
+}
+
 /// A tenant that this manager has never had was not deleted here, and keeps its members. The manager may have lost its
 /// ledger.
 std::set<std::string> Core::followed_among(const Tenants& tenants) const {
@@ -203,9 +211,6 @@ void Core::follow_tenants() {
   if (!serving_ || !read_tenants_ || !doubts_.has_heard_peers() || directory.zoning().tenants.empty()) return;
   if (!std::exchange(tenants_stale_, false)) return;
   const auto plan = [this](Outcome&) {
-    for (const std::string& name : directory.zoning().tenants) {
-      if (tenants()->contains(name)) tenants_seen_.insert(name);
-    }
     return tenant_facts(journal.book(), *tenants(), followed_among(*tenants()), leads_ || !exchange.has_partner());
   };
   journal.submit({.plan = plan, .news = true});

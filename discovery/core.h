@@ -26,7 +26,7 @@ class Core {
   Preview preview_reload(const Reload& reload, std::shared_ptr<Reachability> fabric);
   void order(Plan plan, Manner manner, const Done& done);
   void resume(const Done& done);
-  void set_tenants(ReadTenants tenants, bool leads);
+  void set_tenants(ReadTenants tenants, bool leads, const std::vector<std::string>& deleted);
   Preview preview_tenants(const ReadTenants& tenants);
   void hear(PeerNews news);
 
@@ -61,6 +61,7 @@ class Core {
   void settle();
   void rebuild();
   void record_defaults();
+  void note_tenants_seen();
   void follow_tenants();
   /// The tenants that zones follow, and on which `tenants` has the last word.
   std::set<std::string> followed_among(const Tenants& tenants) const;

@@ -119,8 +119,10 @@ void Service::preview(Reload reload, std::shared_ptr<Reachability> fabric, std::
 
 void Service::set_reachability(std::shared_ptr<Reachability> fabric) { core_->offer_reachability(std::move(fabric)); }
 
-void Service::set_tenants(ReadTenants tenants, bool leads) {
-  core_->loop.post([&core = *core_, tenants = std::move(tenants), leads] { core.set_tenants(tenants, leads); });
+void Service::set_tenants(ReadTenants tenants, bool leads, std::vector<std::string> deleted) {
+  core_->loop.post([&core = *core_, tenants = std::move(tenants), leads, deleted = std::move(deleted)] {
+    core.set_tenants(tenants, leads, deleted);
+  });
 }
 
 /// It waits its turn behind the last move, which may not be stored yet.

@@ -80,8 +80,9 @@ class Service {
   void preview(Reload reload, std::shared_ptr<Reachability> fabric, std::function<void(Preview)> done);
   /// Null if nothing is known. If several arrive while the service is busy, only the last is used.
   void set_reachability(std::shared_ptr<Reachability> fabric);
-  /// Of peers that are in touch, only the one that `leads` changes what the others have heard.
-  void set_tenants(ReadTenants tenants, bool leads);
+  /// Of peers that are in touch, only the one that `leads` changes what the others have heard. A tenant that is
+  /// absent keeps its members, unless it has been there before or is named as `deleted`, now or earlier.
+  void set_tenants(ReadTenants tenants, bool leads, std::vector<std::string> deleted = {});
   /// What the zones would take from hosts if the tenants were these.
   void preview(ReadTenants tenants, std::function<void(Preview)> done);
   void hear(PeerNews news);

@@ -127,8 +127,14 @@ class NvmeFeature final : public Storage {
     service_->set_reachability(reach_.of(snapshot));
     if (!snapshot || !snapshot->tenants) return;
     const bool leads = snapshot->self.state == sm::ManagerState::Master;
-    if (std::exchange(tenants_, {snapshot->tenants, leads}) == std::pair(snapshot->tenants, leads)) return;
-    service_->set_tenants([tenants = snapshot->tenants] { return api::tenant_members(*tenants); }, leads);
+    const auto told = std::exchange(tenants_, {snapshot->tenants, leads});
+    if (told == tenants_) return;
+    std::vector<std::string> deleted;
+    if (!told.first || told.first->deleted() != snapshot->tenants->deleted()) {
+      for (const auto& [key, name] : *snapshot->tenants->deleted()) deleted.push_back(name);
+    }
+    service_->set_tenants([tenants = snapshot->tenants] { return api::tenant_members(*tenants); }, leads,
+                          std::move(deleted));
   }
 
   bool in_sight() const {

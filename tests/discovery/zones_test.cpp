@@ -156,6 +156,30 @@ TEST(ZonesAtAStart, ATenantIsWaitedForOnceAndThenRemembered) {
   EXPECT_EQ(log_with({}), Paths());
 }
 
+TEST_F(Zones, OneLosesTheServersOfATenantThatIsDeletedAtOnce) {
+  rig.settings.hosts = {{"host", {.server = "gpu01"}}};
+  rig.reload();
+  rig.service->set_tenants([] { return Tenants{{"red", {{"gpu01"}}}}; }, true);
+  order(Verb::Create, {"red", {}, {"a"}, {"red"}}, kForced);
+  rig.service->set_tenants([] { return Tenants{}; }, true);
+  rig.service->add({}, kDryRun);  // It waits its turn behind that.
+  EXPECT_EQ(rig.log_of(), Paths());
+}
+
+TEST(ZonesAtAStart, ATenantThatWasDeletedMeanwhileLosesItsServers) {
+  const weft::testing::ScratchFolder folder;
+  const Settings settings{
+      .entries = {path_to("a")}, .hosts = {{"host", {.server = "gpu01"}}}, .zones = {{"z", {}, {"a"}, {"red"}}}};
+  {
+    Rig rig(settings, folder.path() / "nvme.db");
+    rig.service->set_tenants([] { return Tenants{{"red", {{"gpu01"}}}}; }, true);
+    EXPECT_TRUE(rig.comes_to_serve({"a@192.0.2.1"}));
+  }
+  Rig rig(settings, folder.path() / "nvme.db");
+  rig.service->set_tenants([] { return Tenants{}; }, true, {"red"});
+  EXPECT_TRUE(rig.comes_to_serve({}));
+}
+
 TEST(ZonesAtAStart, ARestartNeitherHidesNorShowsEverythingUnasked) {
   const weft::testing::ScratchFolder folder;
   const auto log_after_start = [&](std::vector<Zone> zones, std::optional<bool> zoning) {

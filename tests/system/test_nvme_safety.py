@@ -92,6 +92,23 @@ def test_a_damaged_store_gives_no_log_until_an_operator_acts(lab):
     await_alarms(daemon)
 
 
+def test_a_tenant_that_was_deleted_while_discovery_was_off_loses_its_storage(lab):
+    keys = "keys: {m_key: 0x77}"
+    daemon = controller(lab, "--sim", DEMO, more=keys, subsystems=subsystems("blue"), zoning="on",
+                        hosts=[{"nqn": "host", "server": "gpu01"}]).wait_until_up()
+    for words in ("tenant create blue", "tenant add blue gpu01", "nvme zone create z --tenant blue --subsystem blue"):
+        daemon.cli(*words.split())
+    await_log(daemon, "blue")
+    with_discovery = daemon.config_file.read_text()
+    for config in (keys, with_discovery):
+        daemon.stop()
+        daemon.config_file.write_text(config)
+        daemon.start()
+        if config == keys:
+            daemon.wait_until_up().cli("tenant", "delete", "blue", "--force")
+    await_log(daemon.wait_until_up())
+
+
 def test_daemons_with_no_manager_are_peers(lab):
     ports, secret = [free_port(), free_port()], private_file(lab.folder / "secret", SECRET)
     first, second = (controller(lab, more=f"replication: {{listen: '127.0.0.1:{port}', secret_file: {secret}, "
