@@ -24,14 +24,10 @@ class OpensmExporter {
   OpensmExporter(const config::Config& config, const sm::LedgerContents& contents, const Fabric& fabric,
                  std::filesystem::path folder)
       : config_(config),
-        settings_(config.manager),
         fabric_(fabric),
         folder_(std::move(folder)),
-        ports_(contents, fabric, settings_) {
-    for (const auto& [section, entries] : contents) {
-      for (const auto& [key, value] : entries) ledger_.put(section, key, value);
-    }
-  }
+        settings_(load(contents)),
+        ports_(contents, fabric, settings_) {}
 
   ExportedFiles run() {
     export_manager();
@@ -44,14 +40,25 @@ class OpensmExporter {
           "OpenSM knows no name patterns or roles, so the files list the ports that Weft has seen. Add later hosts by "
           "GUID.");
     }
-    if (sm::has_drains(ledger_))
-      result_.notes.emplace_back("OpenSM will route over drained links. Disable their ports first.");
+    if (sm::has_drains_or_quarantines(ledger_))
+      result_.notes.emplace_back("OpenSM will route over drained and quarantined links. Disable their ports first.");
     if (config_.source["nvme"])
       result_.notes.emplace_back("OpenSM has no NVMe discovery. To keep it, run weftd --no-sm.");
     return std::move(result_);
   }
 
  private:
+  /// Fills the ledger, and gives the settings that are in force.
+  sm::Settings load(const sm::LedgerContents& contents) {
+    for (const auto& [section, entries] : contents) {
+      for (const auto& [key, value] : entries) ledger_.put(section, key, value);
+    }
+    if (!sm::is_outdated_by_peer(ledger_)) return config_.manager;
+    result_.notes.emplace_back(
+        "The subnet's settings are those that a peer has set since this manager's file was edited.");
+    return sm::last_settings(ledger_, config_.manager).value_or(config_.manager);
+  }
+
   void option(std::string_view name, const std::string& value) {
     result_.files["opensm.conf"] += fmt::format("{} {}\n", name, value);
   }
@@ -151,9 +158,10 @@ class OpensmExporter {
   }
 
   void export_policy() {
-    const auto plan = sm::plan_policy(sm::stored_tenants(loop_, ledger_)->with_members(settings_.policy), {},
-                                      std::make_shared<const Fabric>(), {}, nullptr, nullptr);
-    file("partition_config_file", "partitions.conf", partitions_conf(*plan, ports_));
+    const auto tenants = sm::stored_tenants(loop_, ledger_);
+    const auto plan = sm::plan_policy(tenants->with_members(settings_.policy), {}, std::make_shared<const Fabric>(), {},
+                                      nullptr, nullptr);
+    file("partition_config_file", "partitions.conf", partitions_conf(*plan, *tenants, ports_));
     if (!settings_.policy.enforce) option("part_enforce", "off");
     const bool needs_lanes = routing::traits_of(settings_.routing.engine).uses_virtual_lanes;
     // dfsssp needs QoS for its lanes.
@@ -166,13 +174,13 @@ class OpensmExporter {
   }
 
   const config::Config& config_;
-  const sm::Settings& settings_;
   const Fabric& fabric_;
   const std::filesystem::path folder_;
-  KnownPorts ports_;
   AsioLoop loop_;  // Never runs: a ledger with no store starts no timer.
   sm::Ledger ledger_{loop_, nullptr};
   ExportedFiles result_;
+  const sm::Settings settings_;
+  KnownPorts ports_;
 };
 
 }  // namespace

@@ -133,7 +133,7 @@ std::vector<Guid> KnownPorts::all() const {
   return guids;
 }
 
-std::string partitions_conf(const sm::PolicyPlan& plan, KnownPorts& ports) {
+std::string partitions_conf(const sm::PolicyPlan& plan, const sm::Tenants& tenants, KnownPorts& ports) {
   std::string text;
   for (const sm::Partition& partition : plan.policy().partitions) {
     std::string flags = fmt::format(", sl={}", plan.service_level({.pkey = partition.key})), groups;
@@ -143,17 +143,25 @@ std::string partitions_conf(const sm::PolicyPlan& plan, KnownPorts& ports) {
       if (!group.broadcast) groups += fmt::format("  mgid={}, {}\n", config::mgid_text(group.mgid), group_flags(group));
     }
     const bool is_default = partition.key == sm::kDefaultPartition;
-    std::vector<std::string> members;
+    std::vector<std::string> members, not_first;
     if (is_default) members.emplace_back("ALL=limited");
     for (const auto& [set, membership] : partition.members) {
       for (const sm::PortKeyword word : set.keywords)
         members.push_back(fmt::format("{}={}", config::keyword_text(word), to_string(membership)));
-      for (const Guid guid : ports.resolve(set))
-        members.push_back(fmt::format("{}={}", to_string(guid), to_string(membership)));
+      for (const Guid guid : ports.resolve(set)) {
+        const sm::TenantPort port = tenants.port(guid);
+        const sm::TenantGrant* grant = port.find(partition.key);
+        (partition.first_slot && grant != nullptr && !grant->first_slot ? not_first : members)
+            .push_back(fmt::format("{}={}", to_string(guid), to_string(membership)));
+      }
     }
     if (is_default) members.emplace_back("SELF=full");
     text += fmt::format("{}={}{}{} :\n{}  {} ;\n\n", opensm_partition_name(partition), sm::pkey_text(partition.key),
                         partition.first_slot ? ", indx0" : "", flags, groups, fmt::join(members, ",\n  "));
+    // OpenSM merges definitions with one key, and `indx0` holds only for the ports of its own.
+    if (not_first.empty()) continue;
+    text += fmt::format("{}={}, sl={} :\n  {} ;\n\n", opensm_partition_name(partition), sm::pkey_text(partition.key),
+                        plan.service_level({.pkey = partition.key}), fmt::join(not_first, ",\n  "));
   }
   return text;
 }

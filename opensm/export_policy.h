@@ -37,7 +37,7 @@ class KnownPorts {
   bool froze_a_rule_ = false;
 };
 
-std::string partitions_conf(const sm::PolicyPlan& plan, KnownPorts& ports);
+std::string partitions_conf(const sm::PolicyPlan& plan, const sm::Tenants& tenants, KnownPorts& ports);
 std::string qos_policy_conf(const sm::PolicyPlan& plan, KnownPorts& ports);
 /// The lines of opensm.conf that hold the SL-to-VL and arbitration tables.
 std::string qos_options(const sm::PolicyPlan& plan);

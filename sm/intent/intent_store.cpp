@@ -20,24 +20,31 @@ constexpr const char* kFileOutdatedKey = "outdated";
 constexpr const char* kByPeer = "peer";  // Its value, if a peer's order has outdated the file.
 constexpr auto kStoreAgainAfter = std::chrono::seconds(1);
 
-std::optional<Settings> settings_of(const Order* order) {
-  return order != nullptr ? decode_subnet_settings(order->content, {}) : std::nullopt;
+std::optional<Settings> settings_of(const Order* order, Settings own = {}) {
+  return order != nullptr ? decode_subnet_settings(order->content, std::move(own)) : std::nullopt;
 }
 
 }  // namespace
 
-bool has_drains(const Ledger& ledger) {
+bool has_drains_or_quarantines(const Ledger& ledger) {
   return !ledger.section(kFirstDrainSection).empty() ||
          std::ranges::any_of(ledger.section(kOrderSection), [](const auto& entry) {
-           return entry.first.starts_with(kDrainSubject) && decode_order(entry.second).value_or(Order{false}).standing;
+           return (entry.first.starts_with(kDrainSubject) || entry.first.starts_with(kQuarantineSubject)) &&
+                  decode_order(entry.second).value_or(Order{false}).standing;
          });
 }
 
-std::optional<Settings> last_settings(const Ledger& ledger) {
+std::optional<Settings> last_settings(const Ledger& ledger, Settings own) {
   const LedgerSection& orders = ledger.section(kOrderSection);
   const auto stored = orders.find(kSettingsSubject);
   const auto order = stored != orders.end() ? decode_order(stored->second) : std::nullopt;
-  return settings_of(order ? &*order : nullptr);
+  return settings_of(order ? &*order : nullptr, std::move(own));
+}
+
+bool is_outdated_by_peer(const Ledger& ledger) {
+  const LedgerSection& file = ledger.section(kFileSection);
+  const auto mark = file.find(kFileOutdatedKey);
+  return mark != file.end() && mark->second == kByPeer;
 }
 
 IntentStore::IntentStore(EventLoop& loop, Ledger& ledger, Guid own_port, Settings file, EventSink events)
@@ -148,11 +155,7 @@ bool IntentStore::file_is_news() const {
   return just_edited_ || (edited && (last != nullptr ? last->content != file_text_ || kept_.in_force() : file_edited_));
 }
 
-bool IntentStore::follows_order() const {
-  const LedgerSection& file = ledger_.section(kFileSection);
-  const auto mark = file.find(kFileOutdatedKey);
-  return has_peers() || (mark != file.end() && mark->second == kByPeer);
-}
+bool IntentStore::follows_order() const { return has_peers() || is_outdated_by_peer(ledger_); }
 
 void IntentStore::mark_file(bool outdated) {
   if (!outdated) return ledger_.erase(kFileSection, kFileOutdatedKey);

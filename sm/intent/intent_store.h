@@ -19,9 +19,12 @@
 
 namespace weft::sm {
 
-/// These two are for a ledger that no manager is running on.
-bool has_drains(const Ledger& ledger);
-std::optional<Settings> last_settings(const Ledger& ledger);
+/// These are for a ledger that no manager is running on.
+bool has_drains_or_quarantines(const Ledger& ledger);
+/// Those that belong to one manager are taken from `own`.
+std::optional<Settings> last_settings(const Ledger& ledger, Settings own = {});
+/// Whether a peer has ordered other settings since this manager's file was edited.
+bool is_outdated_by_peer(const Ledger& ledger);
 
 class IntentStore {
  public:

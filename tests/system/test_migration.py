@@ -148,6 +148,20 @@ def test_a_key_for_each_port_passes_through_opensms_files(lab, heir):
     assert hosts_seen() == 0
 
 
+def test_a_shared_server_keeps_its_first_key_under_opensm(lab):
+    topology = lab.fabric("tree2 4")
+    hosts, daemon = hosts_in(topology), ready(lab.weftd("--sim", topology, config="keys: {m_key: 0x77}"), "master")
+    for words in ("create blue --pkey 0x100", "add blue node00001", "share blue node00002"):
+        daemon.cli("tenant", *words.split())
+    daemon.cli("quarantine", "pin", "leaf002:3")
+    done = daemon.cli("export", "opensm", lab.folder / "back")
+    assert "quarantined links" in done.stdout + done.stderr
+    fabric = lab.serve(topology)
+    opensm_on_export(lab, fabric).wait_for_log("SUBNET UP")
+    lid = lids(fabric)
+    assert [pkeys(fabric, lid[host.guid]) for host in hosts[1:3]] == [[0x8100, 0x7FFF], [0xFFFF, 0x8100]]
+
+
 def test_opensm_gives_the_same_keys_and_levels_from_an_export(lab):
     topology = lab.fabric("tree2 4")
     hosts = hosts_in(topology)

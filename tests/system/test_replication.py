@@ -134,6 +134,9 @@ def test_an_outdated_file_grants_nothing_when_its_manager_gives_up_its_peers(pai
         second.start()
         master(second)
     assert "--force" in refusal(second.cli("reload", check=False)) and not revoked_host_is_in()
+    second.cli("export", "opensm", pair.lab.folder / "back")
+    exported = (pair.lab.folder / "back/partitions.conf").read_text()
+    assert pair.hosts[3].guid in exported and pair.hosts[4].guid not in exported
     second.cli("reload", "--force")
     assert revoked_host_is_in()
 
