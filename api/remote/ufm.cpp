@@ -258,6 +258,7 @@ bool is_ufm_path(std::string_view path) { return path.starts_with("/ufmRest/") |
 UfmRequest parse_ufm_request(const http::Request& request) {
   using Kind = UfmRequest::Kind;
   if (!is_ufm_path(request.path)) return {};
+  if (request.arguments.has("dry_run")) throw Error("UFM's routes have no dry run. Those under /v1/tenant do.");
   std::string_view path = std::string_view(request.path).substr(request.path.find('/', 1));
   while (path.ends_with('/')) path.remove_suffix(1);
   const bool about_pkeys = path == kPkeysPath || (path.starts_with(kPkeysPath) && path[kPkeysPath.size()] == '/');

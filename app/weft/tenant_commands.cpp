@@ -61,8 +61,8 @@ void show_isolation(std::ostream& out, const api::IsolationReport& report) {
   }
   for (const std::string& problem : report.problems) out << '\n' << problem << ".\n";
   if (reaches_hosts) {
-    out << "\nHosts that are full members of the default partition reach every tenant. To end that, configure\n"
-           "`partitions: {default: {limited: [ALL]}}`.\n";
+    out << "\nTenants reach other hosts through the default partition. To end that, configure\n"
+           "`partitions: {default: {limited: [ALL]}}`, and keep the master's own port out of tenants.\n";
   }
 }
 

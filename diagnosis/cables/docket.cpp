@@ -4,6 +4,7 @@
 
 #include "routing/connectivity.h"
 #include "sm/intent/encoding.h"
+#include "sm/model/reporter.h"
 #include "sm/plan/places.h"
 
 namespace weft::diagnosis {
@@ -57,6 +58,8 @@ void Docket::order(QuarantineOrder order, PortKey key, const std::string& by, sm
       if (port && sm::carries_host_traffic(*snapshot->fabric, snapshot->tables, port)) {
         result.ok = false;
         result.message = "the link is pinned, but still carries traffic that has no other way";
+        if (const auto silent = sm::silent_switches(*snapshot->fabric); !silent.empty())
+          result.message += ", or none but past switches that do not answer: " + sm::list_some(silent);
       }
       done(std::move(result));
     };

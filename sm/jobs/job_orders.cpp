@@ -148,7 +148,9 @@ void JobOrders::expire() {
   watch_expiry();
 }
 
-void JobOrders::settle(std::shared_ptr<const Jobs> jobs, std::shared_ptr<const RoutedJobs> routed) {
+void JobOrders::settle(std::shared_ptr<const Jobs> jobs, std::shared_ptr<const RoutedJobs> routed,
+                       std::vector<std::string> silent_switches) {
+  silent_switches_ = std::move(silent_switches);
   settled_ = std::move(jobs);
   routed_ = std::move(routed);
   waiting_.remove_if([this](Waiting& waiting) { return is_settled(waiting) && (answer(waiting, true), true); });
@@ -167,6 +169,9 @@ void JobOrders::answer(Waiting& waiting, bool settled) {
   JobResult& result = waiting.result;
   if (result.routes) result.message += ' ' + routes_in_words(*result.job, *result.routes);
   if (!settled) result.message += " The manager is busy with the fabric, and the routes will follow.";
+  if (settled && !silent_switches_.empty())
+    result.message += fmt::format(" These switches do not answer, and keep the routes that they had: {}.",
+                                  list_some(silent_switches_));
   intent_.secure([result = std::move(result), done = std::move(waiting.done)](IntentStore::Durability safe) mutable {
     result.replicated = safe.replicated;
     if (!safe.stored) result.message += " It is not stored, so a restart would undo it; see `weft status`.";

@@ -21,7 +21,8 @@ class JobOrders {
   void take(const JobOrder& order, const std::shared_ptr<const Fabric>& fabric, const Inventory* inventory,
             JobDone done);
   /// Says that the routes in the hardware are those for `jobs`, which may be null, as far as `routed` has them.
-  void settle(std::shared_ptr<const Jobs> jobs, std::shared_ptr<const RoutedJobs> routed);
+  void settle(std::shared_ptr<const Jobs> jobs, std::shared_ptr<const RoutedJobs> routed,
+              std::vector<std::string> silent_switches);
   /// Call it when a peer may have changed the jobs.
   void watch_expiry();
 
@@ -50,6 +51,7 @@ class JobOrders {
   std::optional<Servers> servers_;  // Of that fabric.
   std::shared_ptr<const Jobs> settled_, watched_;
   std::shared_ptr<const RoutedJobs> routed_;
+  std::vector<std::string> silent_switches_;
   std::list<Waiting> waiting_;
   WallTime last_start_;
   Timer expiry_;

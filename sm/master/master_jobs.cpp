@@ -73,7 +73,7 @@ void Master::settle_jobs() {
   if (!reconciled_ || !applied().routes || applied().damage != manager_.survey.damage()) return;
   const std::shared_ptr<const Jobs>& jobs = reconciled_->intent->jobs;
   job_orders_.settle(job_router_.is_behind(jobs, *applied().routes) ? job_router_.followed() : jobs,
-                     job_router_.routed_in(applied().routes.get()));
+                     job_router_.routed_in(applied().routes.get()), silent_switches(*published_->fabric));
 }
 
 }  // namespace weft::sm

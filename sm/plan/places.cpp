@@ -84,6 +84,14 @@ std::vector<PortRef> cables_at(const Fabric& fabric, const std::vector<LocatedOr
   return cables;
 }
 
+std::vector<std::string> silent_switches(const Fabric& fabric) {
+  std::vector<std::string> names;
+  for (NodeIndex at = 0; at < fabric.switch_count(); ++at) {
+    if (!fabric.node(at).answering) names.push_back(fabric.name(at));
+  }
+  return names;
+}
+
 bool carries_host_traffic(const Fabric& fabric, const Tables& tables, PortRef place) {
   std::vector<PortRef> exits;
   for (const PortRef cable : cables_at(fabric, {LocatedOrder{.port = place}})) {

@@ -38,5 +38,7 @@ std::vector<PortRef> cables_at(const Fabric& fabric, const std::vector<LocatedOr
 
 /// Whether traffic between some hosts crosses the cable, or for port 0 the switch.
 bool carries_host_traffic(const Fabric& fabric, const Tables& tables, PortRef place);
+/// The names of the switches that do not answer, and so keep their routes whatever is ordered.
+std::vector<std::string> silent_switches(const Fabric& fabric);
 
 }  // namespace weft::sm

@@ -62,3 +62,12 @@ def test_a_job_on_rails_is_scored_without_a_daemon(lab):
     score = json.loads(run(WEFT, "--json", "score", "--fabric", lab.fabric("rails 4"), "--job", hosts).stdout)
     assert (score["ports"], score["after"]["ring"]) == (48, 1)
     assert "would move" in run(WEFT, "score", "--fabric", DEMO, "--job", HOSTS).stdout
+
+
+def test_answers_name_the_switch_that_could_not_be_written(lab):
+    daemon = lab.weftd("--sim", DEMO).wait_until_up()
+    assert "do not answer" not in daemon.cli("job", "start", "2", HOSTS).stdout
+    daemon.cli("sim", "fault", "silent", "leaf3")
+    daemon.cli("sweep", check=False)
+    assert "keep the routes that they had: leaf3" in daemon.cli("job", "end", "2").stdout
+    assert "do not answer: leaf3" in refusal(daemon.cli("quarantine", "pin", "leaf3:17", check=False))

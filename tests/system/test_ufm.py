@@ -57,6 +57,12 @@ def test_ib_kubernetes(daemon):
     assert "0xab" not in ask("GET", "/resources/pkeys/?guids_data=true")
 
 
+def test_a_dry_run_is_refused_rather_than_carried_out(daemon):
+    ask = client(daemon)
+    ask("POST", "/resources/pkeys?dry_run=true", {"pkey": "0x34", "guids": guids(daemon, "gpu06")}, status=400)
+    assert "0x34" not in ask("GET", "/resources/pkeys")
+
+
 def test_networking_mlnx_baremetal(daemon):
     ask, (one, two, three) = client(daemon), (guids(daemon, f"gpu0{n}") for n in (1, 2, 3))
     ask("POST", "/resources/pkeys/",
