@@ -53,7 +53,7 @@ class OpensmExporter {
     for (const auto& [section, entries] : contents) {
       for (const auto& [key, value] : entries) ledger_.put(section, key, value);
     }
-    if (!sm::is_outdated_by_peer(ledger_)) return config_.manager;
+    if (!sm::is_outdated_by_peer(ledger_, config_.manager)) return config_.manager;
     result_.notes.emplace_back(
         "The subnet's settings are those that a peer has set since this manager's file was edited.");
     return sm::last_settings(ledger_, config_.manager).value_or(config_.manager);

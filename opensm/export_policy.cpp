@@ -86,6 +86,15 @@ class QosPolicyWriter {
   std::string groups_, levels_, rules_;
 };
 
+/// A semicolon alone on its line is an error to OpenSM, which then drops every partition and opens the fabric.
+std::string partition_definition(const std::string& head, const std::vector<std::string>& groups,
+                                 const std::vector<std::string>& members) {
+  std::string text = head + " :";
+  for (const std::string& group : groups) text += "\n  " + group;
+  if (!members.empty()) text += fmt::format("\n  {}", fmt::join(members, ",\n  "));
+  return text + " ;\n\n";
+}
+
 }  // namespace
 
 KnownPorts::KnownPorts(const sm::LedgerContents& ledger, const Fabric& fabric, const sm::Settings& settings)
@@ -136,11 +145,13 @@ std::vector<Guid> KnownPorts::all() const {
 std::string partitions_conf(const sm::PolicyPlan& plan, const sm::Tenants& tenants, KnownPorts& ports) {
   std::string text;
   for (const sm::Partition& partition : plan.policy().partitions) {
-    std::string flags = fmt::format(", sl={}", plan.service_level({.pkey = partition.key})), groups;
+    std::string flags = fmt::format(", sl={}", plan.service_level({.pkey = partition.key}));
+    std::vector<std::string> groups;
     for (const sm::PlannedGroup& group : plan.groups()) {
       if (sm::partition_of(group.pkey) != partition.key) continue;
       if (group.broadcast) flags = ", ipoib, " + group_flags(group);
-      if (!group.broadcast) groups += fmt::format("  mgid={}, {}\n", config::mgid_text(group.mgid), group_flags(group));
+      if (!group.broadcast)
+        groups.push_back(fmt::format("mgid={}, {}", config::mgid_text(group.mgid), group_flags(group)));
     }
     const bool is_default = partition.key == sm::kDefaultPartition;
     std::vector<std::string> members, not_first;
@@ -156,12 +167,12 @@ std::string partitions_conf(const sm::PolicyPlan& plan, const sm::Tenants& tenan
       }
     }
     if (is_default) members.emplace_back("SELF=full");
-    text += fmt::format("{}={}{}{} :\n{}  {} ;\n\n", opensm_partition_name(partition), sm::pkey_text(partition.key),
-                        partition.first_slot ? ", indx0" : "", flags, groups, fmt::join(members, ",\n  "));
+    const std::string name = fmt::format("{}={}", opensm_partition_name(partition), sm::pkey_text(partition.key));
+    text += partition_definition(name + (partition.first_slot ? ", indx0" : "") + flags, groups, members);
     // OpenSM merges definitions with one key, and `indx0` holds only for the ports of its own.
-    if (not_first.empty()) continue;
-    text += fmt::format("{}={}, sl={} :\n  {} ;\n\n", opensm_partition_name(partition), sm::pkey_text(partition.key),
-                        plan.service_level({.pkey = partition.key}), fmt::join(not_first, ",\n  "));
+    if (!not_first.empty())
+      text += partition_definition(fmt::format("{}, sl={}", name, plan.service_level({.pkey = partition.key})), {},
+                                   not_first);
   }
   return text;
 }

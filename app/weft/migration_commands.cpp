@@ -3,6 +3,7 @@
 #include <ostream>
 
 #include "api/cache_import.h"
+#include "api/manager/status.h"
 #include "api/migration/import.h"
 #include "api/state_folder.h"
 #include "app/weft/commands.h"
@@ -61,9 +62,10 @@ Exit run_import(const Invocation& call) {
   return Exit::Ok;
 }
 
-/// The state folder, and the fabric if a daemon runs there.
+/// The state folder, and the fabric if a daemon there has a view of it.
 std::pair<std::filesystem::path, Fabric> find_what_to_export(const Invocation& call) {
   try {
+    if (!call.offline() && !call.ask(api::kStatus, {}).ready) return {call.state_dir(), Fabric()};
     return {call.state_dir(), *call.snapshot()->fabric};
   } catch (const api::NoDaemon&) {
     return {real_state_dir(call), Fabric()};

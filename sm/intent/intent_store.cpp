@@ -20,6 +20,14 @@ constexpr const char* kFileOutdatedKey = "outdated";
 constexpr const char* kByPeer = "peer";  // Its value, if a peer's order has outdated the file.
 constexpr auto kStoreAgainAfter = std::chrono::seconds(1);
 
+std::string digest_text(uint64_t digest) { return fmt::format("{:016x}", digest); }
+
+bool file_record_says(const Ledger& ledger, const char* key, std::string_view value) {
+  const LedgerSection& record = ledger.section(kFileSection);
+  const auto found = record.find(key);
+  return found != record.end() && found->second == value;
+}
+
 std::optional<Settings> settings_of(const Order* order, Settings own = {}) {
   return order != nullptr ? decode_subnet_settings(order->content, std::move(own)) : std::nullopt;
 }
@@ -41,10 +49,9 @@ std::optional<Settings> last_settings(const Ledger& ledger, Settings own) {
   return settings_of(order ? &*order : nullptr, std::move(own));
 }
 
-bool is_outdated_by_peer(const Ledger& ledger) {
-  const LedgerSection& file = ledger.section(kFileSection);
-  const auto mark = file.find(kFileOutdatedKey);
-  return mark != file.end() && mark->second == kByPeer;
+bool is_outdated_by_peer(const Ledger& ledger, const Settings& file) {
+  return file_record_says(ledger, kFileOutdatedKey, kByPeer) &&
+         file_record_says(ledger, kFilePolicyKey, digest_text(policy_digest(file)));
 }
 
 IntentStore::IntentStore(EventLoop& loop, Ledger& ledger, Guid own_port, Settings file, EventSink events)
@@ -126,10 +133,8 @@ void IntentStore::read_file(Settings file) {
   just_edited_ = !before.empty() && before != file_text_;
   file_edited_ |= just_edited_;
   const auto changed = [this](const char* key, uint64_t digest) {
-    const std::string text = fmt::format("{:016x}", digest);
-    const LedgerSection& known = ledger_.section(kFileSection);
-    if (const auto last = known.find(key); last != known.end() && last->second == text) return false;
-    ledger_.put(kFileSection, key, text);
+    if (file_record_says(ledger_, key, digest_text(digest))) return false;
+    ledger_.put(kFileSection, key, digest_text(digest));
     return true;
   };
   const uint64_t policy = sm::policy_digest(file_);
@@ -155,7 +160,7 @@ bool IntentStore::file_is_news() const {
   return just_edited_ || (edited && (last != nullptr ? last->content != file_text_ || kept_.in_force() : file_edited_));
 }
 
-bool IntentStore::follows_order() const { return has_peers() || is_outdated_by_peer(ledger_); }
+bool IntentStore::follows_order() const { return has_peers() || file_record_says(ledger_, kFileOutdatedKey, kByPeer); }
 
 void IntentStore::mark_file(bool outdated) {
   if (!outdated) return ledger_.erase(kFileSection, kFileOutdatedKey);

@@ -23,8 +23,8 @@ namespace weft::sm {
 bool has_drains_or_quarantines(const Ledger& ledger);
 /// Those that belong to one manager are taken from `own`.
 std::optional<Settings> last_settings(const Ledger& ledger, Settings own = {});
-/// Whether a peer has ordered other settings since this manager's file was edited.
-bool is_outdated_by_peer(const Ledger& ledger);
+/// Whether a peer has ordered other settings since this manager's file was edited, and `file` still has its partitions.
+bool is_outdated_by_peer(const Ledger& ledger, const Settings& file);
 
 class IntentStore {
  public:

@@ -162,6 +162,35 @@ def test_a_shared_server_keeps_its_first_key_under_opensm(lab):
     assert [pkeys(fabric, lid[host.guid]) for host in hosts[1:3]] == [[0x8100, 0x7FFF], [0xFFFF, 0x8100]]
 
 
+def test_partitions_without_members_do_not_make_opensm_drop_the_others(lab):
+    topology = lab.fabric("tree2 4")
+    hosts, daemon = hosts_in(topology), ready(lab.weftd("--sim", topology, config="""\
+keys: {m_key: 0x77}
+partitions:
+  default: {limited: [ALL]}
+  bare: {pkey: 0x10, full: ["nobody*"], groups: [{mgid: "ff12::1", q_key: 7}]}
+"""), "master")
+    for words in ("create empty --pkey 0x100", "create hosted --pkey 0x101", "share hosted node00002",
+                  "create blue --pkey 0x102", "add blue node00001"):
+        daemon.cli("tenant", *words.split())
+    daemon.cli("export", "opensm", lab.folder / "back")
+    fabric = lab.serve(topology)
+    opensm = opensm_on_export(lab, fabric)
+    opensm.wait_for_log("SUBNET UP")
+    lid = lids(fabric)
+    assert [pkeys(fabric, lid[host.guid]) for host in hosts[1:4]] == [[0x8102, 0x7FFF], [0x7FFF, 0x8101], [0x7FFF]]
+    assert "PARSE" not in opensm.log()
+    assert "partitions" in import_opensm(lab, lab.folder / "back", "--dry-run").stdout
+
+
+def test_a_manager_that_has_lost_its_link_can_still_export(lab):
+    daemon = lab.weftd("--sim", lab.fabric("tree2 4")).wait_until_up()
+    daemon.cli("sim", "unplug", "node00000")
+    daemon.wait_for(lambda: daemon.status()["state"] == "discovering", "the loss of the link")
+    daemon.cli("export", "opensm", lab.folder / "back")
+    assert (lab.folder / "back/guid2lid").read_text()
+
+
 def test_opensm_gives_the_same_keys_and_levels_from_an_export(lab):
     topology = lab.fabric("tree2 4")
     hosts = hosts_in(topology)
