@@ -280,7 +280,8 @@ void check_policy_start(const sm::Protection& last, const Config& next) {
         "This subnet has had partitions or M_Keys, which a start without any settings would take away. Name the "
         "configuration with --config. If they are meant to go, write {} in that file.");
   }
-  if (last.partitions_file) refuse_empty_partitions_file(next);
+  if (last.partitions_file || (last.partitions_of_unknown_source && next.manager.policy.partitions.empty()))
+    refuse_empty_partitions_file(next);
 }
 
 void check_policy_reload(const Config& running, const Config& next) {

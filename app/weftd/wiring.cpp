@@ -82,6 +82,11 @@ class JointOrder {
   int awaited_ = 2;
 };
 
+/// An observer's file is not checked against the last one, and must not pass for it.
+void remember_partitions_file(sm::Ledger& ledger, const Config& config) {
+  if (!config.manager.observe) sm::remember_partitions_file(ledger, config::partitions_file_defines_some(config));
+}
+
 }  // namespace
 
 Daemon::Daemon(Unwired, Surroundings surroundings, const Arguments& options, const Config& config)
@@ -137,7 +142,7 @@ void Daemon::make_manager(const Config& config) {
     record_({.severity = sm::Severity::Error, .kind = sm::EventKind::StoreDamaged, .what = store->notice()});
   ledger_ = std::make_unique<sm::Ledger>(around_.loop, store);
   if (!simulated_ && !config.manager.observe) config::check_policy_start(sm::last_protection(*ledger_), config);
-  sm::remember_partitions_file(*ledger_, config::partitions_file_defines_some(config));
+  remember_partitions_file(*ledger_, config);
   manager_ = std::make_unique<sm::Manager>(*transactor_, *ledger_, config.manager, record_);
   manager_->watch([this, told = false](const std::shared_ptr<const sm::Snapshot>& snapshot) mutable {
     if (std::exchange(told, true)) return;
@@ -230,7 +235,7 @@ void Daemon::order(const Config& config, const std::string& by, api::ReloadManne
   storage_->order(config, manner, std::bind_front(&JointOrder::take_storage, joint));
   if (!manager_) return joint->take_manager({});
   transactor_->configure(config.transactions);
-  sm::remember_partitions_file(*ledger_, config::partitions_file_defines_some(config));
+  remember_partitions_file(*ledger_, config);
   const auto snapshot = manager_->snapshot();
   auto unmatched =
       snapshot ? sm::unmatched_members(config.manager.policy, *snapshot->fabric) : std::vector<std::string>();

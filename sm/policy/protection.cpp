@@ -18,7 +18,7 @@ Protection last_protection(const Ledger& ledger) {
     return {settings->has_partitions_or_keys(), from_file};
   // Release 0.1 stored no settings, only what it had given to the ports.
   const bool partitions = from_file || !ledger.section(kSlotSection).empty();
-  return {partitions || !remembered_keys(ledger).empty(), partitions};
+  return {partitions || !remembered_keys(ledger).empty(), from_file, partitions};
 }
 
 void remember_partitions_file(Ledger& ledger, bool defines_some) {

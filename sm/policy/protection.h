@@ -8,6 +8,7 @@ namespace weft::sm {
 struct Protection {
   bool partitions_or_keys = false;
   bool partitions_file = false;  ///< This manager's own `partitions_file` defined some of the partitions.
+  bool partitions_of_unknown_source = false;
 };
 
 /// That of the settings that were last in force, for a ledger that no manager is running on.

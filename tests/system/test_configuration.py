@@ -142,6 +142,8 @@ def test_a_start_with_an_emptied_partitions_file_does_not_open_the_partitions(la
     daemon = lab.weftd(on=fabric, config=f"partitions_file: {rules}").wait_until_up()
     daemon.stop()
     rules.write_text("")
+    run(*fabric.launch([WEFTD, "--state-dir", daemon.state_dir, "--once", "--observe", "--config",
+                        daemon.config_file])[0])
     assert "partitions.conf is empty now" in refused_start(fabric, daemon, "--config", daemon.config_file)
 
 
