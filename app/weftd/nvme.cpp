@@ -130,9 +130,8 @@ class NvmeFeature final : public Storage {
     const auto told = std::exchange(tenants_, {snapshot->tenants, leads});
     if (told == tenants_) return;
     std::vector<std::string> deleted;
-    if (!told.first || told.first->deleted() != snapshot->tenants->deleted()) {
-      for (const auto& [key, name] : *snapshot->tenants->deleted()) deleted.push_back(name);
-    }
+    if (const auto& names = snapshot->tenants->deleted(); !told.first || told.first->deleted() != names)
+      deleted.assign(names->begin(), names->end());
     service_->set_tenants([tenants = snapshot->tenants] { return api::tenant_members(*tenants); }, leads,
                           std::move(deleted));
   }

@@ -8,6 +8,7 @@ namespace {
 
 constexpr std::string_view kTenantKeySubject = "tenant key ";
 constexpr std::string_view kTenantPortSubject = "tenant port ";
+constexpr std::string_view kDeletedTenantSubject = "tenant deleted ";  // By name, since keys are used again.
 
 std::string subject_of(const Tenant& tenant) { return std::string(kTenantKeySubject) + pkey_text(tenant.key); }
 std::string subject_of(Guid port) { return std::string(kTenantPortSubject) + to_string(port); }
@@ -24,7 +25,7 @@ const std::shared_ptr<const Tenants>& TenantBook::current() {
   if (unread_.empty()) return current_;
   const auto next = std::make_shared<Tenants>(*current_);
   std::optional<Tenants::ByKey> definitions;
-  std::optional<Tenants::NamesByKey> deleted;
+  std::optional<Tenants::Names> deleted;
   std::map<size_t, Tenants::Shard> shards;
   for (const std::string& subject : std::exchange(unread_, {})) {
     const Order& order = *book_.find(subject);
@@ -33,16 +34,12 @@ const std::shared_ptr<const Tenants>& TenantBook::current() {
       const auto key = static_cast<PKey>(parse_unsigned(subject.substr(kTenantKeySubject.size())).value_or(0));
       if (subject != subject_of(Tenant{.key = key})) continue;
       if (!definitions) definitions = next->all();
-      if (!deleted) deleted = *next->deleted_;
       definitions->erase(key);
-      deleted->erase(key);
-      std::optional<Tenant> tenant = decode_tenant(order.content);
-      if (!tenant || tenant->key != key) continue;
-      if (order.standing) {
-        definitions->emplace(key, std::move(*tenant));
-      } else {
-        deleted->emplace(key, std::move(tenant->name));
-      }
+      auto tenant = order.standing ? decode_tenant(order.content) : std::nullopt;
+      if (tenant && tenant->key == key) definitions->emplace(key, std::move(*tenant));
+    } else if (subject.starts_with(kDeletedTenantSubject)) {
+      if (!deleted) deleted = *next->deleted_;
+      deleted->insert(subject.substr(kDeletedTenantSubject.size()));
     } else if (subject.starts_with(kTenantPortSubject)) {
       const Guid guid = parse_guid(subject.substr(kTenantPortSubject.size())).value_or(Guid{});
       if (guid == Guid{} || subject != subject_of(guid)) continue;
@@ -58,7 +55,7 @@ const std::shared_ptr<const Tenants>& TenantBook::current() {
   if (definitions && *definitions != next->all()) {
     next->definitions_ = std::make_shared<const Tenants::ByKey>(std::move(*definitions));
   }
-  if (deleted) next->deleted_ = std::make_shared<const Tenants::NamesByKey>(std::move(*deleted));
+  if (deleted) next->deleted_ = std::make_shared<const Tenants::Names>(std::move(*deleted));
   for (auto& [index, shard] : shards) next->shards_[index] = std::make_shared<const Tenants::Shard>(std::move(shard));
   next->mark_.any = !next->empty();
   return current_ = next;
@@ -103,7 +100,10 @@ void TenantBook::give(const TenantChange& change, const std::string& words, cons
   for (const auto& [guid, port] : change.ports) {
     book_.give(subject_of(guid), {!port.grants.empty(), words, by, encode_tenant_port(port)});
   }
-  for (const Tenant& tenant : change.deleted) book_.give(subject_of(tenant), {false, words, by, encode_tenant(tenant)});
+  for (const Tenant& tenant : change.deleted) {
+    book_.give(subject_of(tenant), {false, words, by});
+    book_.give(std::string(kDeletedTenantSubject) + tenant.name, {false, words, by});
+  }
 }
 
 std::shared_ptr<const Tenants> stored_tenants(EventLoop& loop, Ledger& ledger) {

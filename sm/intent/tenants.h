@@ -63,14 +63,14 @@ struct TenantPort {
 class Tenants {
  public:
   using ByKey = std::map<PKey, Tenant>;
-  using NamesByKey = std::map<PKey, std::string>;
+  using Names = std::set<std::string>;
 
   /// The pointer stays the same while only ports change.
   const std::shared_ptr<const ByKey>& definitions() const { return definitions_; }
   const ByKey& all() const { return *definitions_; }
   bool empty() const { return all().empty(); }
-  /// The names of deleted tenants, as long as no other has had the key since. The pointer changes only with them.
-  const std::shared_ptr<const NamesByKey>& deleted() const { return deleted_; }
+  /// The names under which tenants have ever been deleted. The pointer changes only with them.
+  const std::shared_ptr<const Names>& deleted() const { return deleted_; }
   /// Null if there is none. A name may also be a key, after "0x".
   const Tenant* find(std::string_view name) const;
   const Tenant* find(PKey key) const;
@@ -106,7 +106,7 @@ class Tenants {
   TenantPort in_force(const TenantPort& ordered) const;
 
   std::shared_ptr<const ByKey> definitions_ = std::make_shared<const ByKey>();
-  std::shared_ptr<const NamesByKey> deleted_ = std::make_shared<const NamesByKey>();
+  std::shared_ptr<const Names> deleted_ = std::make_shared<const Names>();
   std::array<std::shared_ptr<const Shard>, kShards> shards_;  // Null while empty.
   TenantMark mark_;
   std::set<Guid> givers_;  // The managers that have taken orders.

@@ -96,7 +96,8 @@ def test_a_tenant_that_was_deleted_while_discovery_was_off_loses_its_storage(lab
     keys = "keys: {m_key: 0x77}"
     daemon = controller(lab, "--sim", DEMO, more=keys, subsystems=subsystems("blue"), zoning="on",
                         hosts=[{"nqn": "host", "server": "gpu01"}]).wait_until_up()
-    for words in ("tenant create blue", "tenant add blue gpu01", "nvme zone create z --tenant blue --subsystem blue"):
+    daemon.cli("tenant", "create", "blue", "--pkey", "0x100")
+    for words in ("tenant add blue gpu01", "nvme zone create z --tenant blue --subsystem blue"):
         daemon.cli(*words.split())
     await_log(daemon, "blue")
     with_discovery = daemon.config_file.read_text()
@@ -106,6 +107,7 @@ def test_a_tenant_that_was_deleted_while_discovery_was_off_loses_its_storage(lab
         daemon.start()
         if config == keys:
             daemon.wait_until_up().cli("tenant", "delete", "blue", "--force")
+            daemon.cli("tenant", "create", "red", "--pkey", "0x100")
     await_log(daemon.wait_until_up())
 
 
