@@ -5,6 +5,7 @@
 #include "api/cache_import.h"
 #include "api/manager/status.h"
 #include "api/migration/import.h"
+#include "api/routes.h"
 #include "api/state_folder.h"
 #include "app/weft/commands.h"
 #include "base/private_file.h"
