@@ -97,6 +97,8 @@ class InventoryService final : public Feature {
 
   void retire(const api::Call<api::OrderOutcome>& call) {
     const bool dry_run = call.arguments().flag("dry_run");
+    // Asked first too, since a standby's old view would otherwise give a reason that is not true.
+    if (!dry_run && keeper_ && !takes_inventory_orders(call)) return;
     prepare_order(
         call, [call](const sm::Snapshot& snapshot) { return api::plan_retirement(snapshot, call.arguments()); },
         [this, call, dry_run](const api::Retirement& retirement) {
