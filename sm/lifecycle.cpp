@@ -165,6 +165,7 @@ void Lifecycle::enter(ManagerState state, const std::string& why) {
   survey.quiet = true;
   survey.overwritten = false;
   election.state = state;
+  view_is_whole_ = false;
   {
     const std::lock_guard lock(snapshot_mutex_);
     view_is_old_ = true;
@@ -211,7 +212,6 @@ Task Lifecycle::sweep(Stance stance) {
 }
 
 Task Lifecycle::discover() {
-  view_is_whole_ = false;
   const bool observing = intent.settings().observe;
   for (;;) {
     std::string trouble = claim_port();

@@ -35,7 +35,7 @@ Status Manager::status() const {
   Status status{.state = core.election.state,
                 .observing = settings.observe,
                 .ready = core.ready(),
-                .has_old_view = core.master && !core.master->has_published(),
+                .has_old_view = core.snapshot_to_show() == nullptr,
                 .busy = core.busy(),
                 .port = core.transactor.transport().local_port(),
                 .priority = settings.priority,

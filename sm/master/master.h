@@ -68,7 +68,6 @@ class Master {
   void read_keys(KeysRead done) { key_reader_.read(std::move(done)); }
 
   bool ready() const { return reports_.subnet_is_up(); }
-  bool has_published() const { return published_ != nullptr; }
   bool busy() const { return pass_ || manager_.pending.due() || administrator_.busy(); }
   const Applied& applied() const { return programmer_.applied(); }
   const sa::Administrator& administrator() const { return administrator_; }

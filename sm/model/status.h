@@ -64,7 +64,7 @@ struct Status {
   bool observing = false;
   /// A master has brought the subnet up; a standby or an observer has seen all of it.
   bool ready = false;
-  /// It is master, but its snapshot is still from before that, and may be of any age.
+  /// It has no snapshot, or one from before its last change of state, which may be of any age.
   bool has_old_view = false;
   bool busy = false;  ///< A pass is running or due.
   mad::LocalPort port;

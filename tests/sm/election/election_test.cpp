@@ -67,6 +67,24 @@ TEST(NewMaster, ShowsNoViewUntilItHasReadTheFabric) {
   EXPECT_EQ(heir.snapshot_to_show()->fabric->node_count(), nodes - 1);
 }
 
+TEST(NewMaster, ThatGivesWayAtOnceDoesNotPassItsOldViewForNew) {
+  TwoManagers two;
+  two.rig.network.set_filter([](sim::Transit& t) { return is_sm_info(t) ? sim::Verdict::Drop : sim::Verdict::Pass; });
+  two.rig.loop.run_until([&] { return two.second->state() == ManagerState::Master; });
+  // Its handover to the old master goes unanswered, so that giving way takes a while.
+  bool handed_over = false;
+  two.rig.network.set_filter([&](sim::Transit& transit) {
+    if (!is_sm_info(transit) || transit.smp().header.method != mad::Method::Set) return sim::Verdict::Pass;
+    handed_over = true;
+    return sim::Verdict::Drop;
+  });
+  two.rig.loop.run_until([&] { return handed_over; });
+  const sm::Status giving_way = two.second->manager.status();
+  ASSERT_EQ(giving_way.state, ManagerState::Master);
+  EXPECT_TRUE(giving_way.has_old_view);
+  EXPECT_FALSE(giving_way.ready);
+}
+
 TEST(StandbysSweep, FailsIfItsOwnLinkIsDown) {
   TwoManagers two;
   two.rig.network.unplug(two.second->port);
