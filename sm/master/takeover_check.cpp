@@ -74,11 +74,15 @@ Task TakeoverCheck::run(const Plan& plan, bool& passed, std::stop_token stop) {
       const std::vector<PortRef> differing = differing_hosts(configured, inherited);
       co_await confirm_running(plan.fabric(), differing, all_read, stop);
     }
+    trusted = trusted || (all_read && policy_is_trusted(configured, inherited));
+    const bool released = trusted && (first_ || !intent_.kept().in_force());
+    std::vector<PortRef> own =
+        released || intent_.kept().in_force() ? std::vector<PortRef>() : own_hosts(plan.fabric());
+    std::erase_if(own, [&](PortRef host) { return !survey_.find(plan.fabric().node(host.node).guid)->writable(); });
+    if (all_read && !own.empty()) co_await read_pkeys(plan.fabric(), own, configured.open(), all_read, stop);
     // An order that came meanwhile is the next pass's to judge.
     if (!all_read || intent_.current()->settings != plan.intent->settings) co_return;
     if (intent_.current()->tenants != plan.intent->tenants) co_return;
-    trusted = trusted || policy_is_trusted(configured, inherited);
-    const bool released = trusted && (first_ || !intent_.kept().in_force());
     KeptMemberships kept = released ? KeptMemberships{} : memberships_to_keep(configured, inherited);
     // A table that never read the same twice proves no membership.
     for (const PortRef host : doubted) kept.pkeys.erase(plan.fabric().port(host).guid);
@@ -129,6 +133,17 @@ TakeoverCheck::Inherited TakeoverCheck::find_inherited(const Plan& plan) {
     }
   }
   return inherited;
+}
+
+std::vector<PortRef> TakeoverCheck::own_hosts(const Fabric& fabric) const {
+  std::vector<PortRef> hosts;
+  for (const PortRef host : std::span(fabric.endpoints()).subspan(fabric.switch_count())) {
+    if (fabric.port(host).state != PortState::Active) continue;
+    const bool ours = mad::get(survey_.find(fabric.node(host.node).guid)->info(host.port), IB_PORT_SMLID_F) ==
+                      raw(fabric.port(fabric.origin()).lid);
+    if (ours || is_checked(fabric.key(host))) hosts.push_back(host);
+  }
+  return hosts;
 }
 
 bool TakeoverCheck::is_checked(PortKey port) const {
@@ -241,12 +256,9 @@ KeptMemberships TakeoverCheck::memberships_to_keep(const PolicyPlan& policy, con
   const KeptMemberships& before = intent_.kept();
   KeptMemberships kept = inherited.some_are_ours || !first_ ? before : KeptMemberships{};
   if (!before.in_force()) {
-    for (const PortRef host : std::span(fabric.endpoints()).subspan(fabric.switch_count())) {
-      if (fabric.port(host).state != PortState::Active) continue;
-      const bool ours = mad::get(survey_.find(fabric.node(host.node).guid)->info(host.port), IB_PORT_SMLID_F) ==
-                        raw(fabric.port(fabric.origin()).lid);
-      if (ours || is_checked(fabric.key(host))) kept.pkeys[fabric.port(host).guid] = memberships_in(policy.pkeys(host));
-    }
+    // One that was out of reach lacks what this manager has granted since, and the other may have revoked that.
+    for (const PortRef host : own_hosts(fabric))
+      kept.pkeys[fabric.port(host).guid] = common_keys(held_by(host, policy, inherited), policy.pkeys(host));
   }
   // Where both managers have been at work, either may be the later, so a port keeps only what both gave it.
   const bool either_may_be_later = inherited.some_are_ours && !before.in_force();

@@ -41,6 +41,8 @@ class TakeoverCheck {
   };
 
   Inherited find_inherited(const Plan& plan);
+  /// The running hosts that name this manager, or have passed the check already.
+  std::vector<PortRef> own_hosts(const Fabric& fabric) const;
   bool is_checked(PortKey port) const;
   Task read_pkeys(const Fabric& fabric, const std::vector<PortRef>& hosts, bool open, bool& all_read,
                   std::stop_token stop);

@@ -74,6 +74,33 @@ TEST(SplitTakeover, KeysThatAnotherMasterRevokedStayRevokedThoughTheHostStillNam
   EXPECT_NE(again.alarm("policy_differs"), "");
 }
 
+TEST(SplitTakeover, AHostThatNeitherMasterReachedGainsNothingFromTheEarlierOrder) {
+  Rig rig("tree2 4");
+  const PortKey host = rig.port("node00004"), other = rig.port("node00007");
+  const auto settings = [&](std::vector<PortKey> blue) {
+    return with_tenants({tenant(0x10, std::move(blue)), tenant(0x20, {other})});
+  };
+  Daemon& first = rig.bring_up(settings({other}));
+  const Guid leaf = far_end(rig, host).node;
+  const std::array uplinks{PortKey{leaf, PortNumber{3}}, PortKey{leaf, PortNumber{4}}};
+  for (const PortKey uplink : uplinks) rig.network.unplug(uplink);
+  rig.settle();
+  const sm::Settings granting = settings({other, host});
+  rig.command([&](auto done) { first.manager.reload(granting, done); });
+  const auto disk = first.store;
+  rig.crash(first);
+  Daemon& second = rig.bring_up(settings({other}), other);
+  const sm::Settings later = settings({other, rig.port("node00002")});
+  ASSERT_TRUE(rig.command([&](auto done) { second.manager.reload(later, done, "", true); }).ok);
+  rig.crash(second);
+
+  for (const PortKey uplink : uplinks) rig.network.plug(uplink);
+  Daemon& again = rig.bring_up(granting, {}, disk);
+  EXPECT_NE(again.alarm("policy_differs"), "");
+  EXPECT_EQ(rig.state(host), PortState::Active);
+  EXPECT_FALSE(holds_key(rig, host, 0x8010));
+}
+
 TEST_F(Takeover, AHostThatRebootsAsItsKeysAreReadDoesNotKeepThoseOfTheFactory) {
   move_on_the_master();
   const PortKey host = rig.port("node00002");
