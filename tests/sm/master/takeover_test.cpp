@@ -77,8 +77,8 @@ TEST(SplitTakeover, KeysThatAnotherMasterRevokedStayRevokedThoughTheHostStillNam
 TEST(SplitTakeover, AHostThatNeitherMasterReachedGainsNothingFromTheEarlierOrder) {
   Rig rig("tree2 4");
   const PortKey host = rig.port("node00004"), other = rig.port("node00007");
-  const auto settings = [&](std::vector<PortKey> blue) {
-    return with_tenants({tenant(0x10, std::move(blue)), tenant(0x20, {other})});
+  const auto settings = [&](const std::vector<PortKey>& blue) {
+    return with_tenants({tenant(0x10, blue), tenant(0x20, {other})});
   };
   Daemon& first = rig.bring_up(settings({other}));
   const Guid leaf = far_end(rig, host).node;
